@@ -11,7 +11,7 @@ target_link_options(ndops PRIVATE "LINKER:-Bsymbolic-functions" "LINKER:--no-und
 function(ndops_layer folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${folder}/*.cpp")
   list(FILTER sources EXCLUDE REGEX "/blas/cuda/[^/]*$")  # the plug-in's half
-  set(target ndops_${folder})
+  string(MAKE_C_IDENTIFIER ndops_${folder} target)
   add_library(${target} OBJECT ${sources})
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/include")
   target_compile_options(${target} PRIVATE -fno-semantic-interposition)
@@ -26,6 +26,7 @@ ndops_layer(ops)
 ndops_layer(blas OpenMP::OpenMP_CXX PkgConfig::OpenBLAS)
 ndops_layer(cpu PkgConfig::Highway)
 ndops_layer(graph flatbuffers::flatbuffers PkgConfig::XxHash)
+ndops_layer(bindings/c)
 
 set_source_files_properties(array/version.cpp PROPERTIES COMPILE_DEFINITIONS NDOPS_VERSION="${PROJECT_VERSION}")
 

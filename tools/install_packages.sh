@@ -3,7 +3,7 @@
 set -euo pipefail
 
 usage() {
-  echo "usage: $0 GROUP...   (groups: build, test, bench, lint)" >&2
+  echo "usage: $0 GROUP...   (groups: build, test, java, python, package, bench, lint)" >&2
   exit 2
 }
 
@@ -16,6 +16,9 @@ for group in "$@"; do
         flatbuffers-compiler libzip-dev nlohmann-json3-dev libfmt-dev libcli11-dev librandom123-dev libxxhash-dev)
       ;;
     test) packages+=(libgtest-dev libgmock-dev) ;;
+    java) packages+=(default-jdk-headless junit5 patchelf) ;;
+    python) packages+=(python3-dev python3-venv patchelf) ;;
+    package) packages+=(dpkg-dev file patchelf xz-utils git) ;;
     bench) packages+=(libbenchmark-dev) ;;
     lint) packages+=(git clang-tidy-19 clang-format-19 libomp-19-dev python3-venv) ;;
     *) usage ;;

@@ -1,7 +1,9 @@
 if(TARGET digits AND TARGET ndops_cli)
   add_test(NAME cli.Examples.TheDigitsDemoTrainsAndTheSavedGraphAgrees
     COMMAND "${PROJECT_SOURCE_DIR}/examples/digits/demo.sh" "${PROJECT_BINARY_DIR}" "${CMAKE_CURRENT_BINARY_DIR}/demo")
-  set_tests_properties(cli.Examples.TheDigitsDemoTrainsAndTheSavedGraphAgrees PROPERTIES LABELS cli TIMEOUT 600)
+  # Other languages' examples run the graph that it leaves.
+  set_tests_properties(cli.Examples.TheDigitsDemoTrainsAndTheSavedGraphAgrees PROPERTIES
+    LABELS cli TIMEOUT 600 FIXTURES_SETUP digits_demo)
 endif()
 
 if(TARGET custom_op)
