@@ -13,6 +13,7 @@ include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
 include(cmake/cuda.cmake)
+include(cmake/runtime.cmake)
 
 add_subdirectory(testing)
 add_subdirectory(cli)

@@ -9,3 +9,5 @@ if(NDOPS_HAS_CUDA)
   target_link_libraries(custom_kernel PRIVATE ndops::ndops)
   target_compile_options(custom_kernel PRIVATE --expt-relaxed-constexpr)
 endif()
+
+add_subdirectory(op_library)

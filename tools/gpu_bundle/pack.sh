@@ -11,22 +11,15 @@ archive=$build/$name.tar.gz
 largest_bytes=45000000
 
 rm -rf "$bundle"
-mkdir -p "$bundle"/{bin,lib,data,licences}
+mkdir -p "$bundle"/{bin,lib,data}
 cp "$build"/bin/{cuda_tests,ndops,digits,custom_kernel,ndops_gpu_bench} "$bundle/bin"
 cp "$build/lib/libndops_cuda.so" "$bundle/lib"
+cp -L "$build/lib/libndops.so.0" "$bundle/lib"
+cp -r "$build/licenses" "$bundle"
+strip --strip-unneeded "$bundle"/{bin,lib}/*
+"$source_dir/tools/packaging/bundle_libraries.sh" "$bundle/lib" "$bundle/licenses" "$bundle"/{bin,lib}/*
 
-glibc='^(libc|libm|libmvec|libdl|librt|libpthread|libresolv)\.so'
-nvidia='^lib(cuda|cublas|cudnn|nv)'
-ldd "$bundle"/bin/* "$bundle/lib/libndops_cuda.so" | awk '$2 == "=>" { print $1, $3 }' | sort -u |
-  while read -r library path; do
-    if [[ $library =~ $glibc || $library =~ $nvidia ]]; then continue; fi
-    cp -L "$path" "$bundle/lib/$library"
-    package=$(dpkg-query --search "*/$(basename "$(realpath "$path")")" 2>/dev/null | sed 's/:.*//; q') || true
-    if [[ -f /usr/share/doc/$package/copyright ]]; then cp -L "/usr/share/doc/$package/copyright" "$bundle/licences/$package"; fi
-  done
-strip --strip-unneeded "$bundle"/bin/* "$bundle"/lib/libndops*
-
-cp "$source_dir"/{tools/gpu_bundle/run.sh,bench/cuda/with_pytorch.py,LICENSE} "$bundle"
+cp "$source_dir"/{tools/gpu_bundle/run.sh,bench/cuda/with_pytorch.py} "$bundle"
 cp -r "$source_dir/tests_cpu/registry/reference" "$source_dir/tests_cpu/registry/libnd4j_differences.tsv" "$bundle/data"
 mkdir "$bundle/data/digits"
 cp "$source_dir"/examples/digits/{demo.sh,digits.csv,README.md} "$bundle/data/digits"
