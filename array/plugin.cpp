@@ -36,11 +36,23 @@ std::string load() {
   if (plugin == nullptr) return text("the plug-in can't be loaded: ", dlerror());
   const auto entry = reinterpret_cast<PluginEntry>(dlsym(plugin, "ndops_cuda_plugin"));
   if (entry == nullptr) return text("'", path.string(), "' is not an ndops plug-in");
+  if (const std::string problem = linkage_problem(plugin); !problem.empty()) return text("the plug-in ", problem);
   const char* const problem = entry(NDOPS_BUILD_ID);
   return problem != nullptr ? problem : "";
 }
 
 }  // namespace
+
+std::string linkage_problem(void* library) {
+  Dl_info theirs{};
+  Dl_info ours{};
+  const void* const symbol = dlsym(library, "ndops_abi_version");
+  if (symbol == nullptr || dladdr(symbol, &theirs) == 0) return "isn't linked to libndops.so";
+  dladdr(reinterpret_cast<const void*>(&plugin_path), &ours);
+  if (theirs.dli_fbase == ours.dli_fbase) return "";
+  return text("is linked to the ndops in '", theirs.dli_fname, "', but this one is in '", ours.dli_fname,
+              "'; both must use the same shared library");
+}
 
 const std::string& load_cuda_plugin() {
   static const auto* const problem = new std::string(load());

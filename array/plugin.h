@@ -12,4 +12,8 @@ using PluginEntry = const char* (*)(const char* build_id);
 /// NDOPS_CUDA_PLUGIN names, or else the one beside this library. Returns why there is no CUDA device, if there is none.
 const std::string& load_cuda_plugin();
 
+/// Why a loaded library can't work with this copy of ndops, or "" if it can. One that is linked to another copy, as any
+/// is when this one is linked statically, would register its ops and kernels where nobody looks.
+std::string linkage_problem(void* library);
+
 }  // namespace ndops

@@ -7,6 +7,7 @@
 #include "ndops/array/error.h"
 #include "ndops/array/parallel.h"
 #include "ndops/array/version.h"
+#include "ndops/ops/registry.h"
 
 namespace {
 
@@ -19,15 +20,27 @@ int run_command(int argc, char** argv) {
   app.require_subcommand(0, 1);
   app.footer("Run 'ndops SUBCOMMAND --help' for its options.");
 
+  std::vector<std::string> libraries;
+  const auto takes_op_libraries = [&](CLI::App* command) {
+    command->add_option("--ops-library", libraries, "A shared library that declares more ops; may be repeated")
+        ->type_name("FILE.so")
+        ->allow_extra_args(false);
+    command->parse_complete_callback([&] {
+      for (const std::string& library : libraries) ndops::load_ops_library(library);
+    });
+    return command;
+  };
+
   std::string name;
   bool as_json = false;
-  CLI::App* const ops = app.add_subcommand("ops", "List the ops, or describe one");
+  CLI::App* const ops = takes_op_libraries(app.add_subcommand("ops", "List the ops, or describe one"));
   ops->add_option("NAME", name, "An op's name or alias");
   ops->add_flag("--json", as_json, "Print a JSON list with an entry for each op");
   ops->callback([&] { ndops::cli::show_ops(name, as_json); });
 
   std::string model;
-  CLI::App* const inspect = app.add_subcommand("inspect", "Show a model's inputs, outputs, weights and ops");
+  CLI::App* const inspect =
+      takes_op_libraries(app.add_subcommand("inspect", "Show a model's inputs, outputs, weights and ops"));
   inspect->add_option("MODEL", model, "An .ndg file")->required();
   inspect->callback([&] { ndops::cli::inspect_model(model); });
 
@@ -35,7 +48,7 @@ int run_command(int argc, char** argv) {
   std::string output_dir;
   std::string device = "cpu";
   int threads = 0;
-  CLI::App* const run = app.add_subcommand("run", "Run a model on arrays from .npy files");
+  CLI::App* const run = takes_op_libraries(app.add_subcommand("run", "Run a model on arrays from .npy files"));
   run->add_option("MODEL", model, "An .ndg file")->required();
   run->add_option("-i,--input", inputs, "One for each input of the model; a lone input needs no name")
       ->type_name("NAME=FILE.npy")

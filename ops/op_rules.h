@@ -45,6 +45,16 @@ struct OpRules {
 const DeclarableOp& make_op(OpSchema schema, std::unique_ptr<OpRules> rules);
 /// Lists an op under its name, aliases and hash.
 void list_op(const DeclarableOp& op);
+/// While it lives, this thread's faulty or clashing declarations are reported here and not listed.
+struct DeclarationFaults {
+  DeclarationFaults();
+  DeclarationFaults(const DeclarationFaults&) = delete;
+  DeclarationFaults& operator=(const DeclarationFaults&) = delete;
+  ~DeclarationFaults();
+
+  std::vector<std::string> messages;
+  DeclarationFaults* outer;
+};
 /// Rises whenever a kernel is registered, which outdates cached call lists.
 std::uint64_t kernel_generation();
 

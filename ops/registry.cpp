@@ -27,6 +27,7 @@ Tables& tables() {
 }
 
 std::atomic<std::uint64_t> generation{0};
+constinit thread_local detail::DeclarationFaults* reported_faults = nullptr;
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
@@ -78,14 +79,27 @@ const DeclarableOp& detail::make_op(OpSchema schema, std::unique_ptr<OpRules> ru
 
 void detail::list_op(const DeclarableOp& op) {
   const std::unique_lock lock(tables().mutex);
+  if (reported_faults != nullptr && !op.rules().fault.empty()) {
+    reported_faults->messages.push_back(text("'", op.getOpName(), "': ", op.rules().fault));
+    return;
+  }
   const auto claim = [&](const std::string& name) {
     const auto [entry, is_new] = tables().by_name.try_emplace(name, &op);
-    if (!is_new && entry->second != &op) entry->second = nullptr;
+    if (!is_new && entry->second != &op) {
+      if (reported_faults != nullptr) {
+        reported_faults->messages.push_back(text("'", op.getOpName(), "': another op has its alias '", name, "'"));
+      } else {
+        entry->second = nullptr;
+      }
+    }
     tables().by_hash.try_emplace(op_hash(name), entry->first);
   };
   claim(op.getOpName());
   for (const std::string& alias : op.schema().aliases) claim(alias);
 }
+
+detail::DeclarationFaults::DeclarationFaults() : outer(std::exchange(reported_faults, this)) {}
+detail::DeclarationFaults::~DeclarationFaults() { reported_faults = outer; }
 
 std::uint64_t detail::kernel_generation() { return generation.load(std::memory_order_relaxed); }
 

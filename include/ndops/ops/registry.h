@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+
 #include "ndops/ops/declarable_op.h"
 
 namespace NDOPS_API ndops {
@@ -24,6 +26,10 @@ int64_t op_hash(std::string_view name);
 
 /// As getOperation, but an unknown name throws and suggests the nearest one.
 const DeclarableOp& find_op(std::string_view name);
+
+/// Loads a shared library that declares ops, for good; loading it again does nothing. Throws if it isn't linked to this
+/// copy of libndops.so, or if it declares a faulty op or a name that is taken. Such an op is left out.
+void load_ops_library(const std::filesystem::path& path);
 
 /// Runs any op by name: `call_op("reduce_sum", {x}, {{"axes", Dims{0}}, {"keep_dims", true}})`.
 Arrays call_op(std::string_view name, ArraySpan inputs, std::initializer_list<Keyword> keywords = {});
