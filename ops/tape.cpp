@@ -41,8 +41,10 @@ Tape::Tape() : tracer_(current_tracer_serial()) {}
 ScopedTape::ScopedTape() : tape_(make_pooled<Tape>()) {}
 
 void Tape::close() {
+  SmallVector<Entry, 1> released;  // after the lock, since an array's deleter may wait for the recording thread
+  const std::lock_guard lock(closing_);
   open = false;
-  entries_ = {};
+  released = std::move(entries_);
 }
 
 bool Tape::is_recording() const {
@@ -121,7 +123,8 @@ Arrays Tape::call(const DeclarableOp& op, ArraySpan inputs, const Args& args, Ar
     Entry entry{&op, args, {}, inputs.size()};
     for (const NDArray& input : inputs) entry.arrays.push_back(tape->save(input));
     for (const NDArray& result : results) entry.arrays.push_back(tape->save(result));
-    tape->entries_.push_back(std::move(entry));
+    const std::lock_guard lock(tape->closing_);
+    if (tape->open) tape->entries_.push_back(std::move(entry));
   }
   return results;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <thread>
 
 #include "array/array_access.h"
@@ -13,7 +14,8 @@ class Tape : public detail::TapeStatus, public std::enable_shared_from_this<Tape
  public:
   Tape();
 
-  /// Stops recording and lets go of the saved arrays, which may hold other tapes that hold this one.
+  /// Stops recording and lets go of the saved arrays, which may hold other tapes that hold this one. Any thread may
+  /// do this, as a garbage collector's will, even while the tape's own is recording.
   void close();
 
   NDArray watch(const NDArray& array);
@@ -57,6 +59,7 @@ class Tape : public detail::TapeStatus, public std::enable_shared_from_this<Tape
   std::uint64_t tracer_;  // A tape doesn't see into a trace that starts after it.
   std::thread::id thread_ = std::this_thread::get_id();
   int value_count_ = 0;
+  std::mutex closing_;  // keeps `close` from meeting a new entry
   SmallVector<Entry, 1> entries_;
 };
 
