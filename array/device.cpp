@@ -78,11 +78,12 @@ void synchronize(Device device) {
   wait_for(device, backend_of(device).mark(device.index));
 }
 
-DeviceScope::DeviceScope(Device device) {
+void DeviceScope::set_current(Device device) {
   if (!device.is_cpu()) backend_of(device);
-  outer_ = std::exchange(scoped_device, device);
+  scoped_device = device;
 }
 
+DeviceScope::DeviceScope(Device device) : outer_(scoped_device) { set_current(device); }
 DeviceScope::~DeviceScope() { scoped_device = outer_; }
 Device DeviceScope::current() { return scoped_device; }
 

@@ -78,7 +78,8 @@ Json json_of(const DeclarableOp& op) {
                 {"doc", schema.doc},
                 {"inputs", Json::array()},
                 {"args", Json::array()},
-                {"outputs", schema.outputs}};
+                {"outputs", schema.outputs},
+                {"many_outputs", schema.has_many_outputs}};
   for (const InputSchema& input : arrays_of(schema)) {
     entry["inputs"].push_back({{"name", input.name}, {"types", to_string(input.types)}, {"count", arity_of(input)}});
   }

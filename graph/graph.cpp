@@ -9,6 +9,17 @@
 #include "ops/op_rules.h"
 
 namespace ndops {
+namespace {
+
+void check_has(std::span<const ValueInfo> ports, const std::string& name, const char* noun, const char* verb) {
+  if (std::ranges::any_of(ports, [&](const ValueInfo& port) { return port.name == name; })) return;
+  std::string known;
+  for (const ValueInfo& port : ports) known += text(known.empty() ? "'" : ", '", port.name, "'");
+  fail_with(ErrorCode::kNotFound, "the graph has no ", noun, " '", name, "'; it ", verb, " ",
+            known.empty() ? "none" : known);
+}
+
+}  // namespace
 
 struct Graph::State {
   static constexpr std::size_t kCachedPlans = 32;
@@ -40,7 +51,12 @@ struct Graph::State {
 
 Graph Graph::trace(const std::vector<ValueInfo>& inputs, const std::vector<std::string>& output_names,
                    const std::function<Arrays(ArraySpan)>& function, const NamedArrays& weight_names) {
-  return Graph(std::make_shared<State>(trace_program(inputs, output_names, function, weight_names)));
+  return trace_named(inputs, [&](ArraySpan in) { return NamedResults{output_names, function(in)}; }, weight_names);
+}
+
+Graph Graph::trace_named(const std::vector<ValueInfo>& inputs, const std::function<NamedResults(ArraySpan)>& function,
+                         const NamedArrays& weight_names) {
+  return Graph(std::make_shared<State>(trace_program(inputs, function, weight_names)));
 }
 
 Graph Graph::load(const std::filesystem::path& path) {
@@ -75,15 +91,9 @@ Arrays Graph::run(ArraySpan inputs) const {
   return outputs;
 }
 
-NamedArrays Graph::run_named(const NamedArrays& named_inputs) const {
-  std::string expected;
-  for (const ValueInfo& input : inputs()) expected += text(expected.empty() ? "'" : ", '", input.name, "'");
-  for (const auto& given : named_inputs) {
-    if (std::ranges::none_of(inputs(), [&](const ValueInfo& input) { return input.name == given.first; })) {
-      fail_with(ErrorCode::kNotFound, "the graph has no input '", given.first, "'; it takes ",
-                expected.empty() ? "none" : expected);
-    }
-  }
+NamedArrays Graph::run_named(const NamedArrays& named_inputs, const std::vector<std::string>& output_names) const {
+  for (const auto& given : named_inputs) check_has(inputs(), given.first, "input", "takes");
+  for (const std::string& name : output_names) check_has(outputs(), name, "output", "gives");
   Arrays ordered;
   for (const ValueInfo& input : inputs()) {
     const auto found = named_inputs.find(input.name);
@@ -91,7 +101,10 @@ NamedArrays Graph::run_named(const NamedArrays& named_inputs) const {
   }
   const Arrays results = run(ordered);
   NamedArrays named;
-  for (std::size_t k = 0; k < results.size(); ++k) named.emplace(outputs()[k].name, results[k]);
+  for (std::size_t k = 0; k < results.size(); ++k) {
+    const std::string& name = outputs()[k].name;
+    if (output_names.empty() || std::ranges::count(output_names, name) > 0) named.emplace(name, results[k]);
+  }
   return named;
 }
 

@@ -25,8 +25,8 @@ struct Program {
   std::vector<int> output_values;
 };
 
-Program trace_program(const std::vector<ValueInfo>& inputs, const std::vector<std::string>& output_names,
-                      const std::function<Arrays(ArraySpan)>& function, const NamedArrays& weight_names);
+Program trace_program(const std::vector<ValueInfo>& inputs, const std::function<NamedResults(ArraySpan)>& function,
+                      const NamedArrays& weight_names);
 
 void write_ndg(const Program& program, const std::filesystem::path& path);
 /// The weights point into `bytes`, which must be aligned to kAlignment, and keep `owner` alive.

@@ -235,11 +235,12 @@ class GraphTracer final : public Tracer {
 
 }  // namespace
 
-Program trace_program(const std::vector<ValueInfo>& inputs, const std::vector<std::string>& output_names,
-                      const std::function<Arrays(ArraySpan)>& function, const NamedArrays& weight_names) {
+Program trace_program(const std::vector<ValueInfo>& inputs, const std::function<NamedResults(ArraySpan)>& function,
+                      const NamedArrays& weight_names) {
   GraphTracer tracer(inputs);
   const Tracer::Scope scope(&tracer);
-  Program program = tracer.finish(function(tracer.traced_inputs()), output_names, weight_names);
+  const NamedResults results = function(tracer.traced_inputs());
+  Program program = tracer.finish(results.arrays, results.names, weight_names);
   program.check();
   return program;
 }

@@ -66,9 +66,10 @@ Arrays DeclarableOp::call(ArraySpan inputs, Args args, ArraySpan outputs) const 
   return dispatch(*this, naming_errors(*this, [&] { return complete_inputs(schema_, inputs); }), args, outputs);
 }
 
-Arrays DeclarableOp::call_with(ArraySpan inputs, std::span<const Keyword> keywords) const {
+Arrays DeclarableOp::call_with(ArraySpan inputs, std::span<const Keyword> keywords, ArraySpan outputs) const {
+  if (keywords.empty()) return call(inputs, {}, outputs);
   BoundCall bound = naming_errors(*this, [&] { return bind_keywords(schema_, inputs, keywords); });
-  return call(bound.inputs, std::move(bound.args));
+  return call(bound.inputs, std::move(bound.args), outputs);
 }
 
 NDArray placeholder(DataType dtype, IntSpan shape) { return detail::ArrayAccess::layout_only({dtype, shape}); }

@@ -136,6 +136,11 @@ OpBuilder& OpBuilder::outputs(std::initializer_list<const char*> names) {
   return *this;
 }
 
+OpBuilder& OpBuilder::many_outputs() {
+  draft_->schema.has_many_outputs = true;
+  return *this;
+}
+
 OpBuilder& OpBuilder::add_arg(const char* name, ArgKind kind, ArgValue fallback) {
   const ArgList list = usual_list(kind);
   draft_->schema.args.push_back({name, kind, std::move(fallback), false, list, draft_->take_position(list)});

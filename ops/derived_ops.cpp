@@ -115,7 +115,9 @@ OpSchema derived_schema(const DeclarableOp& op, std::string_view suffix, const I
   schema.array_roles = forward.array_roles;
   schema.derived_from = forward.name;
   for (const InputSchema& input : forward.inputs) {
-    if (is_chosen(input)) schema.outputs.push_back(text("grad_", input.name));
+    if (!is_chosen(input)) continue;
+    schema.outputs.push_back(text("grad_", input.name));
+    schema.has_many_outputs |= input.arity != Arity::kOne;
   }
   return schema;
 }
@@ -170,6 +172,7 @@ const DeclarableOp& vjp_op(const DeclarableOp& op) {
     schema.inputs = {{.name = "arrays", .arity = Arity::kMany, .allows_gaps = true}};
     schema.array_roles = {{false, 0}};
     schema.outputs = {"gradients"};
+    schema.has_many_outputs = true;
     schema.args.push_back({.name = text("wanted_of_", op.getOpName()), .kind = ArgKind::kInts, .least = 0, .most = 1});
     auto rules = std::make_unique<detail::OpRules>();
     rules->loose_results = true;

@@ -20,9 +20,8 @@ Report check_declaration(const DeclarableOp& op, const Options& /*options*/) {
     trial.vary("as given", [&] {
       const std::size_t named = trial.op().schema().outputs.size();
       const std::size_t count = trial.evaluate(trial.call(kFloat32)).size();
-      // One name may stand for many results, and a `_bp` has none for an input that is left out.
-      expect(count == named || named == 1 || trial.op().schema().tier == Tier::kDerived, "it names ", named,
-             " outputs but gave ", count);
+      expect(count == named || trial.op().schema().has_many_outputs, "it names ", named, " outputs but gave ", count,
+             "; declare many_outputs() if that varies");
     });
   });
   const OpSchema& schema = op.schema();

@@ -78,6 +78,8 @@ class DeviceScope {
 
   /// The CPU outside any scope.
   static Device current();
+  /// Changes the thread's device until the innermost scope ends, or for good if there is none.
+  static void set_current(Device device);
 
  private:
   Device outer_;

@@ -34,6 +34,12 @@ struct PlanSummary {
   int prepared_weights = 0;  ///< Weights that the back end keeps in a faster form.
 };
 
+/// A traced function's results, and a name for each.
+struct NamedResults {
+  std::vector<std::string> names;
+  Arrays arrays;
+};
+
 /// An immutable list of op calls. Copies share it, and any number of threads may run it at once.
 class Graph {
  public:
@@ -46,6 +52,9 @@ class Graph {
   /// there. They are shared, not copied: a run sees whatever has been written to them since.
   static Graph trace(const std::vector<ValueInfo>& inputs, const std::vector<std::string>& output_names,
                      const std::function<Arrays(ArraySpan)>& function, const NamedArrays& weight_names = {});
+  /// The same for a function that names its results itself.
+  static Graph trace_named(const std::vector<ValueInfo>& inputs, const std::function<NamedResults(ArraySpan)>& function,
+                           const NamedArrays& weight_names = {});
 
   /// Opens an .ndg file, checking all of it. The weights are read-only, and stay in the mapped file.
   static Graph load(const std::filesystem::path& path);
@@ -58,7 +67,8 @@ class Graph {
   /// plan, and later ones reuse it. While tracing, or on inputs that a gradient tape follows, it calls the ops one
   /// by one instead, so that they are recorded.
   Arrays run(ArraySpan inputs) const;
-  NamedArrays run_named(const NamedArrays& inputs) const;
+  /// Gives the outputs that are named, or all of them.
+  NamedArrays run_named(const NamedArrays& inputs, const std::vector<std::string>& output_names = {}) const;
   /// Makes the plan and prepares the weights without running. The inputs may be placeholders.
   PlanSummary prepare(ArraySpan inputs) const;
 

@@ -52,7 +52,7 @@ class DeclarableOp {
   /// With `outputs` it writes there, as `execute` does, and returns nothing.
   Arrays call(ArraySpan inputs, Args args = {}, ArraySpan outputs = {}) const;
   /// The same with arguments by name. A choice may be given by its name.
-  Arrays call_with(ArraySpan inputs, std::span<const Keyword> keywords) const;
+  Arrays call_with(ArraySpan inputs, std::span<const Keyword> keywords, ArraySpan outputs = {}) const;
 
   const detail::OpRules& rules() const { return *rules_; }
 

@@ -60,6 +60,8 @@ class OpBuilder {
   OpBuilder& int_operand(const char* name, int64_t fallback);
   /// Names the outputs, if there is more than one.
   OpBuilder& outputs(std::initializer_list<const char*> names);
+  /// Says that the number of results depends on the call, so that Java and Python always return a sequence.
+  OpBuilder& many_outputs();
 
   // ---- Arguments. One without a default is required.
 

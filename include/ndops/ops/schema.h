@@ -80,6 +80,8 @@ struct OpSchema {
   bool differentiable = false;
   bool returns_view = false;  ///< Whether a result may share its input's buffer.
   bool is_random = false;
+  /// Whether the number of results depends on the call. Otherwise there is one for each name in `outputs`.
+  bool has_many_outputs = false;
   std::vector<InputSchema> inputs;
   std::vector<ArgSchema> args;
   std::vector<ArrayRole> array_roles;
