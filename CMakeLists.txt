@@ -1,17 +1,31 @@
 cmake_minimum_required(VERSION 3.21)
-project(ndops VERSION 0.1.0 LANGUAGES C CXX)
+
+# This comes first, because the compiler may be one of the missing packages.
+option(NDOPS_INSTALL_PACKAGES "Install the missing system packages, if run as root" OFF)
+if(NDOPS_INSTALL_PACKAGES)
+  include(cmake/install_packages.cmake)
+endif()
+
+project(ndops VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "Embeddable array engine with gradients and saved graphs")
 
 option(NDOPS_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(NDOPS_BUILD_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(NDOPS_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(NDOPS_BUILD_JAVA "Build the jar" OFF)
 option(NDOPS_BUILD_PYTHON "Build the Python package" OFF)
-set(NDOPS_CUDA AUTO CACHE STRING "Build the CUDA plug-in: ON, OFF, or AUTO for if a toolkit is found")
+option(NDOPS_INSTALL "Build and install the headers, the command and the package files too" ${PROJECT_IS_TOP_LEVEL})
+set(cuda_default OFF)
+if(PROJECT_IS_TOP_LEVEL)
+  set(cuda_default AUTO)
+endif()
+set(NDOPS_CUDA ${cuda_default} CACHE STRING "Build the CUDA plug-in: ON, OFF, or AUTO for if a toolkit is found")
 option(NDOPS_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
+include(cmake/static_library.cmake)
 include(cmake/cuda.cmake)
 include(cmake/runtime.cmake)
 
@@ -38,4 +52,13 @@ if(NDOPS_BUILD_PYTHON)
 endif()
 if(TARGET cuda_tests AND NDOPS_BUILD_BENCH AND NDOPS_BUILD_EXAMPLES)
   include(cmake/gpu_bundle.cmake)
+endif()
+
+if(NDOPS_INSTALL)
+  include(cmake/install.cmake)
+  if(PROJECT_IS_TOP_LEVEL)
+    include(cmake/packages.cmake)
+  endif()
+else()
+  include(cmake/on_demand.cmake)
 endif()

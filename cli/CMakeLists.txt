@@ -1,6 +1,3 @@
-find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ndops_cli ${sources})
 set_target_properties(ndops_cli PROPERTIES OUTPUT_NAME ndops)

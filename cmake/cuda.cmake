@@ -89,5 +89,6 @@ add_dependencies(ndops_cuda_host ndops_array)  # which makes the build id
 ndops_plugin(ndops_cuda ${ndops_cuda_kernels})
 target_compile_options(ndops_cuda PRIVATE --expt-relaxed-constexpr -Xfatbin=-compress-all
   $<$<BOOL:${NDOPS_WERROR}>:--Werror=all-warnings>)
-set_target_properties(ndops_cuda PROPERTIES CUDA_RUNTIME_LIBRARY Static)
+set_target_properties(ndops_cuda PROPERTIES
+  CUDA_RUNTIME_LIBRARY Static INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
 target_link_libraries(ndops_cuda PRIVATE CUDA::cublasLt "${NDOPS_CUDNN_LIBRARY}")

@@ -1,13 +1,24 @@
 # libndops. Each layer is an object library of every source in its folder, so a new op edits no list.
 
+function(ndops_public_headers target)
+  target_include_directories(${target} INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+  # CMake refuses a C++ feature in a project that has only C.
+  target_compile_features(${target} INTERFACE "$<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>")
+endfunction()
+
 add_library(ndops SHARED)
 add_library(ndops::ndops ALIAS ndops)
-target_include_directories(ndops PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
-target_compile_features(ndops PUBLIC cxx_std_20)
-set_target_properties(ndops PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+ndops_public_headers(ndops)
+# Once installed it keeps its run path to OpenBLAS's OpenMP build, whichever build the system prefers.
+set_target_properties(ndops PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH_USE_LINK_PATH ON
+  LINK_DEPENDS "${PROJECT_SOURCE_DIR}/cmake/exports.map")
+target_link_options(ndops PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
 # Calls inside the library needn't go through the symbol table.
 target_link_options(ndops PRIVATE "LINKER:-Bsymbolic-functions" "LINKER:--no-undefined")
 
+set(ndops_layers "")
+set(ndops_dependencies "")
 function(ndops_layer folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${folder}/*.cpp")
   list(FILTER sources EXCLUDE REGEX "/blas/cuda/[^/]*$")  # the plug-in's half
@@ -19,13 +30,15 @@ function(ndops_layer folder)
   set_target_properties(${target} PROPERTIES
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   target_link_libraries(ndops PRIVATE ${target})
+  set(ndops_layers ${ndops_layers} ${target} PARENT_SCOPE)
+  set(ndops_dependencies ${ndops_dependencies} ${ARGN} PARENT_SCOPE)
 endfunction()
 
-ndops_layer(array OpenMP::OpenMP_CXX Threads::Threads fmt::fmt PkgConfig::LibZip ${CMAKE_DL_LIBS})
+ndops_layer(array OpenMP::OpenMP_CXX Threads::Threads fmt::fmt PkgConfig::NDOPS_LibZip ${CMAKE_DL_LIBS})
 ndops_layer(ops)
-ndops_layer(blas OpenMP::OpenMP_CXX PkgConfig::OpenBLAS)
-ndops_layer(cpu PkgConfig::Highway)
-ndops_layer(graph flatbuffers::flatbuffers PkgConfig::XxHash)
+ndops_layer(blas OpenMP::OpenMP_CXX PkgConfig::NDOPS_OpenBLAS)
+ndops_layer(cpu PkgConfig::NDOPS_Highway)
+ndops_layer(graph flatbuffers::flatbuffers PkgConfig::NDOPS_XxHash)
 ndops_layer(bindings/c)
 
 set_source_files_properties(array/version.cpp PROPERTIES COMPILE_DEFINITIONS NDOPS_VERSION="${PROJECT_VERSION}")

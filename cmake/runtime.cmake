@@ -13,12 +13,12 @@ set(NDOPS_RUNTIME_STAMP "${PROJECT_BINARY_DIR}/runtime.stamp")
 set(headers "")
 foreach(header CLI/CLI.hpp Random123/philox.h flatbuffers/flatbuffers.h fmt/format.h hwy/highway.h nlohmann/json.hpp
                xxhash.h)
-  unset(path)
-  find_file(path ${header} NO_CACHE)
-  if(NOT path)
-    set(path ${header})  # to be listed as having no notice
+  unset(ndops_header)
+  find_file(ndops_header ${header} NO_CACHE)
+  if(NOT ndops_header)
+    set(ndops_header ${header})  # to be listed as having no notice
   endif()
-  list(APPEND headers "${path}")
+  list(APPEND headers "${ndops_header}")
 endforeach()
 
 set(copy_cuda_notices "")
