@@ -3,7 +3,9 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-set(ndops_installed_targets ndops ndops_static ndops_testing ndops_cli ndops_notices)
+# Builds all that gets installed, and no test or example.
+add_custom_target(ndops_installable ALL)
+add_dependencies(ndops_installable ndops ndops_static ndops_testing ndops_cli ndops_notices)
 
 install(TARGETS ndops ndops_static ndops_testing EXPORT ndops
   LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}" COMPONENT ndops_runtime NAMELINK_COMPONENT ndops_development
@@ -18,16 +20,15 @@ install(TARGETS ndops_cli RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}" COMPONEN
 
 if(NDOPS_HAS_CUDA)
   install(TARGETS ndops_cuda LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}" COMPONENT ndops_runtime)
-  list(APPEND ndops_installed_targets ndops_cuda)
+  add_dependencies(ndops_installable ndops_cuda)
 endif()
 if(TARGET ndops_jar)
   install(FILES "${PROJECT_BINARY_DIR}/java/ndops.jar" DESTINATION "${CMAKE_INSTALL_DATADIR}/java" COMPONENT ndops_java)
-  list(APPEND ndops_installed_targets ndops_jar)
+  add_dependencies(ndops_installable ndops_jar)
 endif()
 
 # CMAKE_INSTALL_DOCDIR would have a parent project's name.
 set(ndops_doc_dir "${CMAKE_INSTALL_DATAROOTDIR}/doc/ndops")
-set_target_properties(ndops_notices PROPERTIES EXCLUDE_FROM_ALL OFF)
 install(DIRECTORY "${NDOPS_NOTICES_DIR}" DESTINATION "${ndops_doc_dir}" COMPONENT ndops_runtime)
 install(FILES NOTICE DESTINATION "${ndops_doc_dir}" RENAME copyright COMPONENT ndops_runtime)
 

@@ -15,11 +15,10 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
-# CPack can write these itself, but then warns that the plug-in has no soname.
+# CPack can write this itself, but then warns that the plug-in has no soname.
 set(control "${PROJECT_BINARY_DIR}/package_files")
 file(WRITE "${control}/shlibs" "libndops ${PROJECT_VERSION_MAJOR} ndops (>= ${PROJECT_VERSION})\n")
-file(WRITE "${control}/triggers" "activate-noawait ldconfig\n")
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${control}/shlibs" "${control}/triggers")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${control}/shlibs")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_PROJECT_CONFIG_FILE "${PROJECT_SOURCE_DIR}/cmake/cpack_options.cmake")
 # dpkg-shlibdeps would accept any build of OpenBLAS.
@@ -38,8 +37,8 @@ add_custom_target(ndops_deb
   COMMAND "${CMAKE_CPACK_COMMAND}" -C $<CONFIG> --config "${PROJECT_BINARY_DIR}/CPackConfig.cmake"
   COMMAND "${CMAKE_COMMAND}" -E rm -rf "${packages_dir}/_CPack_Packages"
   COMMENT "Making the .deb" VERBATIM)
-add_dependencies(ndops_tarball ${ndops_installed_targets})
-add_dependencies(ndops_deb ${ndops_installed_targets})
+add_dependencies(ndops_tarball ndops_installable)
+add_dependencies(ndops_deb ndops_installable)
 
 add_custom_target(ndops_packages)
 add_dependencies(ndops_packages ndops_deb ndops_tarball)

@@ -32,3 +32,9 @@ if(CMAKE_CUDA_COMPILER_LOADED)
   # The static runtime looks for the driver only when a kernel is launched, so the library loads on any machine.
   set_target_properties(smoothstep_ops PROPERTIES CUDA_RUNTIME_LIBRARY Static)
 endif()
+
+add_executable(smoothstep_check check.cpp)
+target_link_libraries(smoothstep_check PRIVATE ndops::testing)
+target_compile_definitions(smoothstep_check PRIVATE SMOOTHSTEP_HAS_CUDA=$<BOOL:${CMAKE_CUDA_COMPILER_LOADED}>)
+add_dependencies(smoothstep_check smoothstep_ops)
+add_test(NAME smoothstep.PassesTheChecksAndIsSavedInAGraph COMMAND smoothstep_check $<TARGET_FILE:smoothstep_ops>)

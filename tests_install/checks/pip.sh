@@ -1,0 +1,19 @@
+# shellcheck shell=bash source-path=SCRIPTDIR
+# pip installs ndops from a git URL into a fresh environment, where it runs a graph.
+source "$(dirname "$0")/../common.sh"
+
+need python3
+python3 -c 'import ensurepip' || skip "python3-venv is not installed"
+make_repository
+share_objects
+python3 -m venv venv
+mkdir tmp
+# pip builds in its temporary folder, which must lie under ccache's base folder.
+TMPDIR=$PWD/tmp SKBUILD_BUILD_DIR=$same_place CMAKE_ARGS="-DNDOPS_CUDA=OFF $same_flags" \
+  venv/bin/pip install --disable-pip-version-check "git+$git_url" numpy
+
+expect_digits venv/bin/python -I "$programs/run_graph.py"
+expect_self_contained "$(venv/bin/python -I -c 'import ndops; print(ndops.__path__[0])')"
+if find venv -name 'libndops*.a' -o -name ndops.hpp -o -name ndops.pc | grep .; then
+  fail "the wheel holds files of the C++ install"
+fi
