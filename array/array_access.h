@@ -27,6 +27,8 @@ struct Origin {
 struct ArrayAccess {
   /// A new buffer for a dense layout.
   static NDArray allocate(ShapeInfo layout, Device device);
+  /// The same for a row-major array on the host, with its layout built in place.
+  static NDArray allocate_on_host(DataType dtype, IntSpan shape);
   /// Another layout over the same buffer, starting `elements` from the base's first element. No tape follows it.
   static NDArray view(const NDArray& base, ShapeInfo layout, int64_t elements = 0);
   /// An array without elements, to ask rules about a layout.
@@ -44,6 +46,14 @@ struct ArrayAccess {
     DataBuffer& buffer = array.storage();
     if (access == Access::kWrite && fills_buffer(array)) access = Access::kOverwrite;
     return buffer.acquire(device, access) + array.offset_;
+  }
+  /// Whether the array has elements that were never on a device, and no tape has marked it. They are then at
+  /// `plain_data`.
+  static bool is_plain_on_host(const NDArray& array) {
+    return array.state_ == NDArray::State::kStored && !array.origin_ && !array.buffer_->has_device_copy();
+  }
+  static std::byte* plain_data(const NDArray& array) {
+    return array.buffer_->acquire(Device{}, Access::kRead) + array.offset_;
   }
   static bool fills_buffer(const NDArray& array) {
     return static_cast<std::size_t>(array.info_.byte_size()) == array.storage().bytes() && array.info_.is_dense();

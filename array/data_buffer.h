@@ -29,12 +29,13 @@ class DataBuffer {
   std::size_t bytes() const { return bytes_; }
   /// Where ops on this buffer run.
   Device home() const { return home_; }
+  bool has_device_copy() const { return has_device_copy_.load(std::memory_order_acquire); }
 
   /// The memory on that device, current and ready for the access. Work on an accelerator that uses it must be
   /// reported with `queued`.
   std::byte* acquire(Device device, Access access) {
     if (access != Access::kRead) begin_write();
-    if (device.is_cpu() && !has_device_copy_.load(std::memory_order_acquire)) return host_;
+    if (device.is_cpu() && !has_device_copy()) return host_;
     return device.is_cpu() ? acquire_on_host(access) : acquire_on_device(device, access);
   }
   void queued(Device device, DeviceBackend::Ticket ticket, Access access);

@@ -135,6 +135,14 @@ NDArray ArrayAccess::allocate(ShapeInfo layout, Device device) {
   return {std::move(buffer), 0, std::move(layout)};
 }
 
+NDArray ArrayAccess::allocate_on_host(DataType dtype, IntSpan shape) {
+  NDArray result;
+  result.info_.set_dense(dtype, shape, Order::kC);
+  result.buffer_ = make_pooled<DataBuffer>(static_cast<std::size_t>(result.info_.byte_size()), Device{});
+  result.state_ = NDArray::State::kStored;
+  return result;
+}
+
 NDArray ArrayAccess::view(const NDArray& base, ShapeInfo layout, int64_t elements) {
   const int64_t offset = base.offset_ + (layout.size() == 0 ? 0 : elements * size_of(layout.dtype()));
   return {base.buffer_, offset, std::move(layout)};

@@ -49,16 +49,21 @@ std::string to_string(const ArraySpec& spec) { return text(spec.dtype, spec.shap
 
 ShapeInfo::ShapeInfo() : words_{0, bit(13), 1, 'c'} {}
 
-ShapeInfo::ShapeInfo(DataType dtype, IntSpan shape, Order order) : dtype_(dtype) {
+ShapeInfo::ShapeInfo(DataType dtype, IntSpan shape, Order order) { set_dense(dtype, shape, order); }
+
+void ShapeInfo::set_dense(DataType dtype, IntSpan shape, Order order) {
+  dtype_ = dtype;
   start(shape);
   int64_t* const strides = words_.data() + 1 + shape.size();
   int64_t stride = 1;
+  int long_axes = 0;
   for (std::size_t k = 0; k < shape.size(); ++k) {
     const std::size_t axis = order == Order::kF ? k : shape.size() - 1 - k;
     strides[axis] = stride;
     stride *= std::max<int64_t>(shape[axis], 1);
+    long_axes += shape[axis] > 1 ? 1 : 0;
   }
-  finish();
+  finish(order == Order::kC || long_axes <= 1, order == Order::kF || long_axes <= 1);
 }
 
 ShapeInfo::ShapeInfo(DataType dtype, IntSpan shape, IntSpan strides) : dtype_(dtype) {
@@ -70,19 +75,20 @@ ShapeInfo::ShapeInfo(DataType dtype, IntSpan shape, IntSpan strides) : dtype_(dt
     span += std::abs(static_cast<double>(strides[axis])) * static_cast<double>(std::max<int64_t>(shape[axis] - 1, 1));
   }
   require(span < 0x1p60, "strides ", strides, " reach too far for shape ", shape);
-  finish();
+  finish(size_ == 0 || lies_in_order(shape, strides, Order::kC),
+         size_ == 0 || lies_in_order(shape, strides, Order::kF));
 }
 
 void ShapeInfo::start(IntSpan shape) {
   size_ = element_count(shape);
-  words_.resize((2 * shape.size()) + 4);
+  words_.resize_for_overwrite((2 * shape.size()) + 4);
   words_[0] = static_cast<int64_t>(shape.size());
-  std::copy(shape.begin(), shape.end(), words_.data() + 1);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) words_[axis + 1] = shape[axis];
 }
 
-void ShapeInfo::finish() {
-  c_order_ = size_ == 0 || lies_in_order(shape(), strides(), Order::kC);
-  f_order_ = size_ == 0 || lies_in_order(shape(), strides(), Order::kF);
+void ShapeInfo::finish(bool is_in_c_order, bool is_in_f_order) {
+  c_order_ = size_ == 0 || is_in_c_order;
+  f_order_ = size_ == 0 || is_in_f_order;
   int64_t* const tail = words_.end() - 3;
   tail[0] = type_bits(dtype_) | (size_ == 0 ? bit(3) : 0);
   tail[1] = c_order_ || f_order_ ? 1 : 0;

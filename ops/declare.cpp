@@ -21,8 +21,7 @@ ArraySpecs broadcast_spec(const Call& call, ResultType result) {
     spec.dtype = promote(spec.dtype, input.dtype());
     if (!(input.shape() == spec.shape)) spec.shape = broadcast_shapes(spec.shape, input.shape());
   }
-  if (result == ResultType::kBool) spec.dtype = kBool;
-  if (result == ResultType::kReal && !is_floating(spec.dtype)) spec.dtype = kFloat32;
+  spec.dtype = detail::result_type(result, spec.dtype);
   return specs;
 }
 
@@ -213,12 +212,15 @@ OpBuilder& OpBuilder::composite(Rule<Arrays> body) {
 
 OpBuilder& OpBuilder::shapes(Rule<ArraySpecs> rule) {
   draft_->rules->shapes = std::move(rule);
+  draft_->rules->broadcast_result.reset();
   return *this;
 }
 
 OpBuilder& OpBuilder::elementwise(ResultType result) {
+  shapes([result](const Call& call) { return broadcast_spec(call, result); });
   draft_->rules->elementwise = true;
-  return shapes([result](const Call& call) { return broadcast_spec(call, result); });
+  draft_->rules->broadcast_result = result;
+  return *this;
 }
 
 OpBuilder& OpBuilder::view(Rule<std::optional<ViewLayout>> rule) {

@@ -6,6 +6,7 @@
 #include "ops/call_list.h"
 #include "ops/execution.h"
 #include "ops/op_rules.h"
+#include "ops/shortcut.h"
 #include "ops/tape.h"
 
 namespace ndops {
@@ -95,6 +96,14 @@ Arrays widened(ArraySpan arrays) {
 }  // namespace
 
 Arrays dispatch(const DeclarableOp& op, ArraySpan inputs, const Args& args, ArraySpan outputs) {
+  if (op.rules().broadcast_result && outputs.empty() && !inputs.empty() && inputs.size() <= kMostShortcutInputs) {
+    const std::array<const NDArray*, kMostShortcutInputs> pointers = {&inputs.front(), &inputs.back()};
+    if (NDArray result = try_shortcut(op, std::span(pointers).first(inputs.size())); result.defined()) {
+      Arrays results;
+      results.push_back(std::move(result));
+      return results;
+    }
+  }
   return naming_errors(op, [&] {
     require(op.rules().fault.empty(), "its declaration is faulty: ", op.rules().fault);
     check_inputs(op.schema(), inputs);

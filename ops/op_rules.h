@@ -21,6 +21,8 @@ struct OpRules {
   std::vector<std::string> loss_grad_inputs;
 
   bool elementwise = false;
+  /// Set while the shape rule is the one that `elementwise` gives.
+  std::optional<ResultType> broadcast_result;
   bool in_float32 = false;
   bool stateful = false;
   bool constant_results = false;
@@ -40,6 +42,12 @@ struct OpRules {
   mutable std::once_flag vjp_is_made;
   mutable const DeclarableOp* vjp = nullptr;
 };
+
+/// The type of an elementwise result, from its inputs' common type.
+constexpr DataType result_type(ResultType rule, DataType common) {
+  if (rule == ResultType::kBool) return kBool;
+  return rule == ResultType::kReal && !is_floating(common) ? kFloat32 : common;
+}
 
 /// Makes an op that lives as long as the process, without listing it under its name.
 const DeclarableOp& make_op(OpSchema schema, std::unique_ptr<OpRules> rules);

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "ops/shortcut.h"
+
 namespace ndops {
 namespace {
 
@@ -38,7 +40,20 @@ NDArray compared_operand(const Operand& operand, const Operand& other) {
   return NDArray::scalar(std::copysign(std::numeric_limits<double>::infinity(), number.as<double>()), kFloat32);
 }
 
+/// Spares a call on two arrays the copies of their handles.
+NDArray call_on_arrays(const RegisteredOp& op, const NDArray& x, const NDArray& y) {
+  const std::array inputs = {&x, &y};
+  NDArray result = try_shortcut(*op, inputs);
+  if (!result.defined()) result = op({x, y});
+  return result;
+}
+
 }  // namespace
+
+NDArray call_arithmetic(const RegisteredOp& op, const Operand& x, const Operand& y) {
+  if (x.array() != nullptr && y.array() != nullptr) return call_on_arrays(op, *x.array(), *y.array());
+  return call_arithmetic(op, x, y, {});
+}
 
 NDArray call_arithmetic(const RegisteredOp& op, const Operand& x, const Operand& y, const NDArray& leading) {
   const NDArray inputs[] = {leading, arithmetic_operand(x, y), arithmetic_operand(y, x)};
@@ -50,6 +65,7 @@ NDArray call_arithmetic(const RegisteredOp& op, const Operand& x, const Operand&
 }
 
 NDArray call_comparison(const RegisteredOp& op, const Operand& x, const Operand& y) {
+  if (x.array() != nullptr && y.array() != nullptr) return call_on_arrays(op, *x.array(), *y.array());
   return op({compared_operand(x, y), compared_operand(y, x)});
 }
 

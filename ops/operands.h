@@ -7,8 +7,9 @@
 
 namespace ndops {
 
-/// Calls an op on `leading` (if defined), x and y, whose result has their common type.
-NDArray call_arithmetic(const RegisteredOp& op, const Operand& x, const Operand& y, const NDArray& leading = {});
+/// Calls an op whose result has the common type of x and y. `leading` goes before them.
+NDArray call_arithmetic(const RegisteredOp& op, const Operand& x, const Operand& y);
+NDArray call_arithmetic(const RegisteredOp& op, const Operand& x, const Operand& y, const NDArray& leading);
 NDArray call_comparison(const RegisteredOp& op, const Operand& x, const Operand& y);
 /// x = op(x, y).
 const NDArray& call_in_place(const RegisteredOp& op, const NDArray& x, const Operand& y);

@@ -7,6 +7,10 @@
 
 namespace NDOPS_API ndops {
 
+namespace detail {
+struct ArrayAccess;
+}
+
 enum class Order : char { kC = 'c', kF = 'f' };
 
 /// What shape inference knows of an array: its type and shape, without a layout.
@@ -58,8 +62,10 @@ class ShapeInfo {
   friend bool operator==(const ShapeInfo& a, const ShapeInfo& b) { return a.words_ == b.words_; }
 
  private:
+  friend struct detail::ArrayAccess;
+  void set_dense(DataType dtype, IntSpan shape, Order order);
   void start(IntSpan shape);
-  void finish();
+  void finish(bool is_in_c_order, bool is_in_f_order);
 
   SmallVector<int64_t, 16> words_;
   int64_t size_ = 1;

@@ -116,6 +116,13 @@ class SmallVector {
     }
     size_ = count;
   }
+  /// Leaves new elements uninitialised.
+  void resize_for_overwrite(std::size_t count)
+    requires std::is_trivial_v<T>
+  {
+    reserve(count);
+    size_ = count;
+  }
   void clear() noexcept {
     std::destroy(begin(), end());
     size_ = 0;
