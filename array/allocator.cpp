@@ -9,6 +9,7 @@
 #include <mutex>
 #include <vector>
 
+#include "array/shelves.h"
 #include "ndops/array/error.h"
 
 namespace ndops {
@@ -22,12 +23,14 @@ struct SizeClass {
 };
 
 /// Multiples of 64 up to 256, then four classes for each doubling.
-SizeClass size_class_of(std::size_t bytes) {
+constexpr SizeClass size_class_of(std::size_t bytes) {
   const std::size_t last = std::max<std::size_t>(bytes, 1) - 1;
   const std::size_t shift = std::max<std::size_t>(std::bit_width(last), 9) - 3;
   const std::size_t steps = last >> shift;
   return {((shift - 6) * 4) + steps, (steps + 1) << shift};
 }
+
+static_assert(size_class_of(Shelves::kLargestBlock).index + 1 == Shelves::kClasses);
 
 class SystemAllocator final : public Allocator {
  public:
@@ -67,8 +70,40 @@ struct CachingAllocator::State {
     }
   }
 
+  void keep_or_free(void* block, SizeClass size) noexcept {
+    stats.live_bytes -= size.bytes;
+    const bool over_limit = limit != 0 && stats.live_bytes + size.bytes > limit;
+    if (size.bytes > bins_limit() || over_limit) {
+      source->release(block, size.bytes);
+      return;
+    }
+    trim(bins_limit() - size.bytes);
+    Bin& bin = bins[size.index];
+    try {
+      bin.blocks.push_back(block);
+    } catch (const std::bad_alloc&) {
+      source->release(block, size.bytes);
+      return;
+    }
+    bin.block_bytes = size.bytes;
+    bin.last_release = ++clock;
+    stats.cached_bytes += size.bytes;
+  }
+
+  std::size_t bins_limit() const { return cache_limit - (shelves && shelves->is_open() ? Shelves::kCapacity : 0); }
+
+  /// Moves the shelves' blocks to the bins. They stay open only if the limits leave ample room for them.
+  void empty_shelves() noexcept {
+    if (!shelves) return;
+    const std::lock_guard lock(*shelves);
+    constexpr std::size_t kAmple = 2 * Shelves::kCapacity;
+    shelves->set_open(cache_limit >= kAmple && (limit == 0 || limit >= stats.live_bytes + kAmple));
+    shelves->empty([&](void* block, std::size_t bytes) { keep_or_free(block, size_class_of(bytes)); });
+  }
+
   void* allocate_new(std::size_t bytes) {
     if (limit != 0) {
+      if (stats.live_bytes + bytes > limit) empty_shelves();
       if (stats.live_bytes + bytes > limit) {
         fail_with(ErrorCode::kOutOfMemory, "out of memory: ", bytes, " bytes on top of ", stats.live_bytes,
                   " in use would pass the limit of ", limit);
@@ -78,6 +113,7 @@ struct CachingAllocator::State {
     ++stats.system_allocations;
     void* block = source->allocate(bytes);
     if (block == nullptr) {
+      empty_shelves();
       trim(0);
       block = source->allocate(bytes);
     }
@@ -88,7 +124,9 @@ struct CachingAllocator::State {
     return block;
   }
 
-  std::mutex mutex;
+  /// For host memory only. What lies on them counts as live in `stats`.
+  std::unique_ptr<Shelves> shelves;
+  alignas(128) std::mutex mutex;  // apart from `shelves`, which every thread reads
   std::unique_ptr<Allocator> source;
   std::array<Bin, 224> bins;
   MemoryStats stats;
@@ -110,6 +148,9 @@ CachingAllocator::~CachingAllocator() { state_->trim(0); }
 void* CachingAllocator::allocate(std::size_t bytes) {
   if (bytes > kLargestRequest) fail_with(ErrorCode::kOutOfMemory, "out of memory: can't allocate ", bytes, " bytes");
   const SizeClass size = size_class_of(bytes);
+  if (size.index < Shelves::kClasses && state_->shelves) {
+    if (void* const block = state_->shelves->take(size.index, size.bytes)) return block;
+  }
   const std::lock_guard lock(state_->mutex);
   MemoryStats& stats = state_->stats;
   std::vector<void*>& blocks = state_->bins[size.index].blocks;
@@ -128,50 +169,46 @@ void* CachingAllocator::allocate(std::size_t bytes) {
 
 void CachingAllocator::release(void* block, std::size_t bytes) noexcept {
   const SizeClass size = size_class_of(bytes);
+  if (size.index < Shelves::kClasses && state_->shelves && state_->shelves->put(block, size.index, size.bytes)) return;
   const std::lock_guard lock(state_->mutex);
-  state_->stats.live_bytes -= size.bytes;
-  const bool over_limit = state_->limit != 0 && state_->stats.live_bytes + size.bytes > state_->limit;
-  if (size.bytes > state_->cache_limit || over_limit) {
-    state_->source->release(block, size.bytes);
-    return;
-  }
-  state_->trim(state_->cache_limit - size.bytes);
-  State::Bin& bin = state_->bins[size.index];
-  try {
-    bin.blocks.push_back(block);
-  } catch (const std::bad_alloc&) {
-    state_->source->release(block, size.bytes);
-    return;
-  }
-  bin.block_bytes = size.bytes;
-  bin.last_release = ++state_->clock;
-  state_->stats.cached_bytes += size.bytes;
+  state_->keep_or_free(block, size);
 }
 
 MemoryStats CachingAllocator::stats() const {
   const std::lock_guard lock(state_->mutex);
-  return state_->stats;
+  MemoryStats stats = state_->stats;
+  if (state_->shelves) {
+    const std::lock_guard shelves_lock(*state_->shelves);
+    const std::size_t shelved = state_->shelves->bytes();
+    stats.live_bytes -= shelved;
+    stats.cached_bytes += shelved;
+  }
+  return stats;
 }
 
 void CachingAllocator::reset_peak() {
   const std::lock_guard lock(state_->mutex);
+  state_->empty_shelves();
   state_->stats.peak_bytes = state_->stats.live_bytes;
 }
 
 void CachingAllocator::set_limit(std::size_t bytes) {
   const std::lock_guard lock(state_->mutex);
   state_->limit = bytes;
+  state_->empty_shelves();
   if (bytes != 0) state_->trim(bytes - std::min(bytes, state_->stats.live_bytes));
 }
 
 void CachingAllocator::set_cache_limit(std::size_t bytes) {
   const std::lock_guard lock(state_->mutex);
   state_->cache_limit = bytes;
-  state_->trim(bytes);
+  state_->empty_shelves();
+  state_->trim(state_->bins_limit());
 }
 
 void CachingAllocator::release_cached() {
   const std::lock_guard lock(state_->mutex);
+  state_->empty_shelves();
   state_->trim(0);
 }
 
@@ -179,9 +216,19 @@ CachingAllocator& host_allocator() {
   // Never destroyed: arrays with static storage may outlive any other static.
   static CachingAllocator* const allocator = [] {
     auto* const created = new CachingAllocator(std::make_unique<SystemAllocator>());
-    // A child that inherited the mutex locked by another thread would hang.
-    static std::mutex& mutex = created->state_->mutex;
-    pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+    static CachingAllocator::State& state = *created->state_;
+    state.shelves = std::make_unique<Shelves>();
+    state.empty_shelves();
+    // A child that inherited a lock that another thread held would hang.
+    const auto lock = [] {
+      state.mutex.lock();
+      state.shelves->lock();
+    };
+    const auto unlock = [] {
+      state.shelves->unlock();
+      state.mutex.unlock();
+    };
+    pthread_atfork(lock, unlock, unlock);
     return created;
   }();
   return *allocator;

@@ -422,7 +422,7 @@ NDOPS_C_API void ndops_set_allow_tf32(int32_t allow);
 typedef struct ndops_memory_counters {
   uint64_t live_bytes;         /* Held by arrays and running kernels. */
   uint64_t cached_bytes;       /* Released, and kept for reuse. */
-  uint64_t peak_bytes;         /* The most that has been live. */
+  uint64_t peak_bytes;         /* The most that has been live; on the host, with some small cached blocks. */
   uint64_t system_allocations; /* Requests that the cache couldn't serve. */
 } ndops_memory_counters;
 NDOPS_C_API ndops_status ndops_memory_stats(ndops_device device, ndops_memory_counters* counters);

@@ -22,7 +22,7 @@ class Allocator {
 struct MemoryStats {
   std::size_t live_bytes = 0;            ///< Held by arrays and running kernels.
   std::size_t cached_bytes = 0;          ///< Released, and kept for reuse.
-  std::size_t peak_bytes = 0;            ///< The most that has been live.
+  std::size_t peak_bytes = 0;            ///< The most that has been live; on the host, with some small cached blocks.
   std::uint64_t system_allocations = 0;  ///< Requests that the cache couldn't serve.
 };
 
