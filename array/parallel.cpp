@@ -11,6 +11,7 @@
 #include <exception>
 #include <fstream>
 
+#include "array/fork_guard.h"
 #include "array/thread_team.h"
 #include "ndops/array/error.h"
 
@@ -20,7 +21,6 @@ namespace {
 constexpr int kMostThreads = 1024;
 
 std::atomic<int> chosen_count{0};
-std::atomic<bool> team_is_busy{false};
 std::atomic<bool> is_forked_child{false};
 
 // OpenMP's threads don't exist in a forked child, which would wait for them for ever.
@@ -59,6 +59,27 @@ void move_off_cpu(int cpu) {
   if (sched_setaffinity(0, sizeof(others), &others) == 0) sched_setaffinity(0, sizeof(allowed), &allowed);
 }
 
+void share(int team_size, std::int64_t count, std::int64_t most_parts, detail::RangeBody body, const void* context) {
+  std::exception_ptr failure;
+  std::atomic_flag has_failed;
+  const int callers_cpu = sched_getcpu();
+#pragma omp parallel num_threads(team_size) default(none) \
+    shared(count, most_parts, body, context, failure, has_failed, callers_cpu)
+  {
+    const ForkGuard::Inherited guard;
+    const std::int64_t parts = std::min<std::int64_t>(omp_get_num_threads(), most_parts);
+    const std::int64_t part = omp_get_thread_num();
+    if (part > 0) move_off_cpu(callers_cpu);
+    const auto start_of = [&](std::int64_t k) { return (k * (count / parts)) + std::min(k, count % parts); };
+    try {
+      if (part < parts) body(context, start_of(part), start_of(part + 1));
+    } catch (...) {
+      if (!has_failed.test_and_set()) failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
 }  // namespace
 
 int thread_count() {
@@ -72,40 +93,21 @@ void set_thread_count(int count) {
   chosen_count = count;
 }
 
-TeamLease::TeamLease(std::int64_t wanted) {
-  const auto size = static_cast<int>(std::min<std::int64_t>(wanted, thread_count()));
-  if (size > 1 && omp_in_parallel() == 0 && !team_is_busy.exchange(true, std::memory_order_acquire)) size_ = size;
-}
-
-TeamLease::~TeamLease() {
-  if (size_ > 1) team_is_busy.store(false, std::memory_order_release);
-}
-
 void detail::run_in_parallel(std::int64_t count, std::int64_t grain, RangeBody body, const void* context) {
   const std::int64_t most_parts = count / std::max<std::int64_t>(grain, 1);
-  // The whole team is woken even for fewer parts: libgomp ends and restarts threads when a team's size changes.
-  const TeamLease team(most_parts > 1 ? kMostThreads : 1);
-  if (team.size() == 1) {
+  if (most_parts <= 1 || thread_count() == 1) {
     body(context, 0, count);
     return;
   }
-  std::exception_ptr failure;
-  std::atomic_flag has_failed;
-  const int callers_cpu = sched_getcpu();
-#pragma omp parallel num_threads(team.size()) default(none) \
-    shared(count, most_parts, body, context, failure, has_failed, callers_cpu)
-  {
-    const std::int64_t parts = std::min<std::int64_t>(omp_get_num_threads(), most_parts);
-    const std::int64_t part = omp_get_thread_num();
-    if (part > 0) move_off_cpu(callers_cpu);
-    const auto start_of = [&](std::int64_t k) { return (k * (count / parts)) + std::min(k, count % parts); };
-    try {
-      if (part < parts) body(context, start_of(part), start_of(part + 1));
-    } catch (...) {
-      if (!has_failed.test_and_set()) failure = std::current_exception();
+  // A grain is worth some microseconds, but one of 1 may be worth any time.
+  constexpr std::int64_t kPartsOfLongWork = 32;
+  with_team(most_parts >= kPartsOfLongWork || grain <= 1 ? Work::kLong : Work::kShareable, [&](int size) {
+    if (size == 1) {
+      body(context, 0, count);
+    } else {
+      share(size, count, most_parts, body, context);
     }
-  }
-  if (failure) std::rethrow_exception(failure);
+  });
 }
 
 }  // namespace ndops

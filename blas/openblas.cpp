@@ -2,6 +2,8 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <cstring>
+#include <mutex>
 
 #include "array/thread_team.h"
 #include "blas/blas.h"
@@ -14,6 +16,7 @@ using std::int64_t;
 
 /// Below this many multiplications, waking the team costs more than it saves.
 constexpr double kSmallestSharedProduct = 1 << 19;
+constexpr double kSmallestLongProduct = 1 << 24;
 
 struct CblasLayout {
   CBLAS_TRANSPOSE transpose;
@@ -27,16 +30,31 @@ CblasLayout cblas_layout(const Matrix<T>& m) {
   return {layout->transposed ? CblasTrans : CblasNoTrans, static_cast<blasint>(layout->pitch)};
 }
 
-/// OpenBLAS takes its thread count from the calling thread's OpenMP setting.
-class BlasThreads {
- public:
-  explicit BlasThreads(bool is_large) : team_(is_large ? kLargestSide : 1) { omp_set_num_threads(team_.size()); }
-  ~BlasThreads() { omp_set_num_threads(before_); }
+/// OpenBLAS has a table of two buffers for each thread that it was built for, half of which its own team may hold. With
+/// more callers than the rest at once, it prints, and in the end exits.
+Semaphore& free_buffers() {
+  static Semaphore semaphore([] {
+    const std::string label = "MAX_THREADS=";
+    const char* const found = std::strstr(openblas_get_config(), label.c_str());
+    return std::max<unsigned>(found != nullptr ? std::strtoul(found + label.size(), nullptr, 10) : 0, 16);
+  }());
+  return semaphore;
+}
 
- private:
-  TeamLease team_;
-  int before_ = omp_get_max_threads();
-};
+template <class Body>
+void call_blas(double multiplications, const Body& body) {
+  const Work shareable = multiplications >= kSmallestLongProduct ? Work::kLong : Work::kShareable;
+  with_team(multiplications >= kSmallestSharedProduct ? shareable : Work::kSmall, [&](int size) {
+    const std::lock_guard buffer(free_buffers());
+    // OpenBLAS takes its thread count from the calling thread's OpenMP setting.
+    struct Restore {
+      ~Restore() { omp_set_num_threads(before); }
+      int before = omp_get_max_threads();
+    } const restore;
+    omp_set_num_threads(size);
+    body();
+  });
+}
 
 template <class T, class ForFloat, class ForDouble>
 constexpr auto by_type(ForFloat for_float, ForDouble for_double) {
@@ -73,20 +91,21 @@ void multiply(const Matrix<const T>& a, const Matrix<const T>& b, const Matrix<T
     return;
   }
   const double work = static_cast<double>(a.rows) * static_cast<double>(a.columns) * static_cast<double>(b.columns);
-  const BlasThreads threads(work >= kSmallestSharedProduct);
   const T beta = accumulate ? 1 : 0;
-  if (c.columns == 1) {
-    multiply_by_column(a, b, c, beta);
-  } else if (c.rows == 1) {
-    multiply_by_column(b.transposed(), a.transposed(), c.transposed(), beta);
-  } else {
-    const CblasLayout left = cblas_layout(a);
-    const CblasLayout right = cblas_layout(b);
-    by_type<T>(cblas_sgemm, cblas_dgemm)(CblasRowMajor, left.transpose, right.transpose, static_cast<blasint>(c.rows),
-                                         static_cast<blasint>(c.columns), static_cast<blasint>(a.columns), 1, a.data,
-                                         left.pitch, b.data, right.pitch, beta, c.data,
-                                         static_cast<blasint>(c.row_stride));
-  }
+  call_blas(work, [&] {
+    if (c.columns == 1) {
+      multiply_by_column(a, b, c, beta);
+    } else if (c.rows == 1) {
+      multiply_by_column(b.transposed(), a.transposed(), c.transposed(), beta);
+    } else {
+      const CblasLayout left = cblas_layout(a);
+      const CblasLayout right = cblas_layout(b);
+      by_type<T>(cblas_sgemm, cblas_dgemm)(CblasRowMajor, left.transpose, right.transpose, static_cast<blasint>(c.rows),
+                                           static_cast<blasint>(c.columns), static_cast<blasint>(a.columns), 1, a.data,
+                                           left.pitch, b.data, right.pitch, beta, c.data,
+                                           static_cast<blasint>(c.row_stride));
+    }
+  });
 }
 
 template void multiply(const Matrix<const float>&, const Matrix<const float>&, const Matrix<float>&, bool);

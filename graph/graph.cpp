@@ -2,6 +2,7 @@
 
 #include "array/array_access.h"
 #include "array/file_error.h"
+#include "array/fork_guard.h"
 #include "array/mapped_file.h"
 #include "graph/plan.h"
 #include "ops/dispatch.h"
@@ -45,7 +46,7 @@ struct Graph::State {
   Program program;
   Device weights_device;
   PreparedWeights prepared;
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   LruCache<const Plan> plans{kCachedPlans};
 };
 

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "array/fork_guard.h"
 #include "ndops/ops/kernel.h"
 #include "ops/call_key.h"
 
@@ -16,7 +17,7 @@ class PreparedWeight {
                                       const Args& args);
 
  private:
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::uint64_t version_ = 0;
   std::shared_ptr<const void> value_;
 };
@@ -27,7 +28,7 @@ class PreparedWeights {
   std::shared_ptr<PreparedWeight> share(const CallKey& key);
 
  private:
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::unordered_map<CallKey, std::weak_ptr<PreparedWeight>, CallKey::Hash> entries_;
   std::size_t next_sweep_ = 64;
 };

@@ -3,8 +3,8 @@
 #include <deque>
 #include <map>
 #include <numeric>
-#include <shared_mutex>
 
+#include "array/fork_guard.h"
 #include "ops/derived_ops.h"
 #include "ops/op_rules.h"
 
@@ -12,7 +12,7 @@ namespace ndops {
 namespace {
 
 struct Tables {
-  std::shared_mutex mutex;
+  ForkSafeMutex mutex;
   std::deque<DeclarableOp> ops;
   std::deque<Kernel> kernels;  // replaced ones too: another thread may still be running them
   std::map<std::string, detail::KernelSlots, std::less<>> kernel_slots;
@@ -44,7 +44,7 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 std::string suggestion_for(std::string_view name) {
-  const std::shared_lock lock(tables().mutex);
+  const std::lock_guard lock(tables().mutex);
   std::string suggestion;
   std::size_t best = 3;
   for (const auto& entry : tables().by_name) {
@@ -58,7 +58,7 @@ std::string suggestion_for(std::string_view name) {
 }
 
 const DeclarableOp* listed_op(std::string_view name) {
-  const std::shared_lock lock(tables().mutex);
+  const std::lock_guard lock(tables().mutex);
   const auto found = tables().by_name.find(name);
   if (found == tables().by_name.end()) return nullptr;
   const DeclarableOp* const op = found->second;
@@ -70,7 +70,7 @@ const DeclarableOp* listed_op(std::string_view name) {
 }  // namespace
 
 const DeclarableOp& detail::make_op(OpSchema schema, std::unique_ptr<OpRules> rules) {
-  const std::unique_lock lock(tables().mutex);
+  const std::lock_guard lock(tables().mutex);
   // Kernels are kept by name, so a second op of that name would run the first one's.
   if (tables().by_name.contains(schema.name)) rules->fault = "another op has its name";
   rules->kernels = &tables().kernel_slots[schema.name];
@@ -78,7 +78,7 @@ const DeclarableOp& detail::make_op(OpSchema schema, std::unique_ptr<OpRules> ru
 }
 
 void detail::list_op(const DeclarableOp& op) {
-  const std::unique_lock lock(tables().mutex);
+  const std::lock_guard lock(tables().mutex);
   if (reported_faults != nullptr && !op.rules().fault.empty()) {
     reported_faults->messages.push_back(text("'", op.getOpName(), "': ", op.rules().fault));
     return;
@@ -104,7 +104,7 @@ detail::DeclarationFaults::~DeclarationFaults() { reported_faults = outer; }
 std::uint64_t detail::kernel_generation() { return generation.load(std::memory_order_relaxed); }
 
 bool register_kernel(std::string_view op_name, DeviceKind kind, Kernel kernel) {
-  const std::unique_lock lock(tables().mutex);
+  const std::lock_guard lock(tables().mutex);
   const Kernel& kept = tables().kernels.emplace_back(std::move(kernel));
   tables().kernel_slots[std::string(op_name)].at(static_cast<std::size_t>(kind)).store(kept.run ? &kept : nullptr);
   ++generation;
@@ -131,7 +131,7 @@ const DeclarableOp* OpRegistrator::getOperation(std::string_view name) const {
 }
 
 const DeclarableOp* OpRegistrator::getOperation(int64_t hash) const {
-  std::shared_lock lock(tables().mutex);
+  std::unique_lock lock(tables().mutex);
   const auto found = tables().by_hash.find(hash);
   if (found == tables().by_hash.end()) return nullptr;
   const std::string_view name = found->second;
@@ -140,7 +140,7 @@ const DeclarableOp* OpRegistrator::getOperation(int64_t hash) const {
 }
 
 std::vector<const DeclarableOp*> OpRegistrator::getAllOperations() const {
-  const std::shared_lock lock(tables().mutex);
+  const std::lock_guard lock(tables().mutex);
   std::vector<const DeclarableOp*> ops;
   for (const auto& [name, op] : tables().by_name) {
     if (op != nullptr && op->getOpName() == name) ops.push_back(op);

@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 
+#include "array/fork_guard.h"
 #include "bindings/c/values.h"
 
 using namespace ndops;
@@ -99,7 +100,7 @@ class OpHandles {
  private:
   const ndops_op* handle_of(const DeclarableOp* op) { return &handles_.try_emplace(op, *op).first->second; }
 
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::map<const DeclarableOp*, ndops_op> handles_;
   std::deque<std::vector<const ndops_op*>> lists_;
 };

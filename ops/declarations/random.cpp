@@ -3,6 +3,7 @@
 #include <mutex>
 #include <random>
 
+#include "array/fork_guard.h"
 #include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
 #include "ops/primitives.h"
@@ -12,7 +13,7 @@ namespace {
 
 /// The process's seed, and how many keys have been drawn from it.
 struct Stream {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   int64_t seed = static_cast<int64_t>((std::uint64_t{std::random_device()()} << 31U) ^ std::random_device()());
   int64_t drawn = 0;
 };

@@ -1,0 +1,117 @@
+// OpenMP keeps an idle team for every thread that has ever led one, until that thread ends. A server's pool of hundreds
+// would own thousands of threads. So only a few callers get a seat, the right to lead; the rest hand long work to a
+// stand-in thread that leads for them, and do short work alone.
+
+#include "array/thread_team.h"
+
+#include <omp.h>
+
+#include <atomic>
+#include <exception>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+#include "array/fork_guard.h"
+#include "ndops/array/parallel.h"
+
+namespace ndops {
+namespace {
+
+constexpr int kSeats = 4;
+
+std::atomic<bool> team_is_busy{false};
+std::atomic<int> free_seats{kSeats};
+
+struct Lease {
+  ~Lease() { team_is_busy.store(false, std::memory_order_release); }
+};
+
+/// Only the holder of the lease asks, so no other takes a seat between the test and the decrement.
+bool has_seat() {
+  struct Seat {
+    ~Seat() { free_seats += is_taken ? 1 : 0; }
+    bool is_taken = false;
+  };
+  thread_local Seat seat;
+  if (!seat.is_taken && free_seats > 0) {
+    --free_seats;
+    seat.is_taken = true;
+  }
+  return seat.is_taken;
+}
+
+struct Job {
+  void (*body)(const void* context, int size);
+  const void* context;
+  int size;
+};
+
+/// Only the holder of the lease uses it.
+class StandIn {
+ public:
+  /// False if the system has no thread to spare.
+  bool start() {
+    try {
+      if (!has_started_) std::thread([this] { serve(); }).detach();
+      has_started_ = true;
+    } catch (const std::system_error&) {
+      return false;
+    }
+    return true;
+  }
+
+  void run(const Job& job) {
+    job_ = job;
+    has_job_.unlock();
+    is_done_.lock();
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  }
+
+ private:
+  [[noreturn]] void serve() {
+    const ForkGuard::Inherited guard;
+    for (;;) {
+      has_job_.lock();
+      try {
+        job_.body(job_.context, job_.size);
+      } catch (...) {
+        failure_ = std::current_exception();
+      }
+      is_done_.unlock();
+    }
+  }
+
+  bool has_started_ = false;
+  Job job_{};
+  std::exception_ptr failure_;
+  Semaphore has_job_{0};
+  Semaphore is_done_{0};
+};
+
+StandIn& stand_in() {
+  static auto* const instance = new StandIn;  // never destroyed: its thread outlives main
+  return *instance;
+}
+
+}  // namespace
+
+void detail::run_with_team(Work work, void (*body)(const void* context, int size), const void* context) {
+  const ForkGuard guard;
+  // Always the whole team: libgomp ends and restarts threads when a team's size changes.
+  const int size = work == Work::kSmall ? 1 : thread_count();
+  if (size > 1 && omp_in_parallel() == 0 && !team_is_busy.exchange(true, std::memory_order_acquire)) {
+    const Lease lease;
+    if (has_seat()) {
+      body(context, size);
+      return;
+    }
+    if (work == Work::kLong && stand_in().start()) {
+      stand_in().run({body, context, size});
+      return;
+    }
+  }
+  body(context, 1);
+}
+
+}  // namespace ndops
