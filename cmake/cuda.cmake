@@ -90,5 +90,5 @@ ndops_plugin(ndops_cuda ${ndops_cuda_kernels})
 target_compile_options(ndops_cuda PRIVATE --expt-relaxed-constexpr -Xfatbin=-compress-all
   $<$<BOOL:${NDOPS_WERROR}>:--Werror=all-warnings>)
 set_target_properties(ndops_cuda PROPERTIES
-  CUDA_RUNTIME_LIBRARY Static INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
+  CUDA_RUNTIME_LIBRARY Static INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 target_link_libraries(ndops_cuda PRIVATE CUDA::cublasLt "${NDOPS_CUDNN_LIBRARY}")

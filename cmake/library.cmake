@@ -9,9 +9,10 @@ endfunction()
 add_library(ndops SHARED)
 add_library(ndops::ndops ALIAS ndops)
 ndops_public_headers(ndops)
-# Once installed it keeps its run path to OpenBLAS's OpenMP build, whichever build the system prefers.
+# Once installed it keeps its run path to OpenBLAS's OpenMP build, whichever build the system prefers. It has that
+# path from the start, because CMake would leave room for a change with an empty entry, which means the working folder.
 set_target_properties(ndops PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH_USE_LINK_PATH ON
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON
   LINK_DEPENDS "${PROJECT_SOURCE_DIR}/cmake/exports.map")
 target_link_options(ndops PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
 # Calls inside the library needn't go through the symbol table.

@@ -24,6 +24,10 @@ linked=$(libraries_of "$build/lib/libndops.so" | grep libopenblas)
 [[ $(libraries_of "$prefix/bin/ndops" | grep libopenblas) == "$linked" ]] || fail "it doesn't load $linked"
 if [[ $linked == */openblas-openmp/* ]]; then expect_openmp_blas "$prefix/bin/ndops"; fi
 
+if readelf -d "$build"/lib/libndops.so "$prefix/$libdir"/libndops*.so | grep -E 'R(UN)?PATH.*[[:][]:]'; then
+  fail "an empty entry in the run path makes the loader search the working folder"
+fi
+
 # Mangled, a name in namespace ndops starts with it, after at most a few letters that tell the kind of symbol.
 if nm -D --defined-only --format=just-symbols "$prefix/$libdir/libndops.so" |
   grep -vE '^(ndops_|_Z[A-Z]{0,3}N[KRO]{0,2}5ndops|_ZT[hv][n0-9_]+N5ndops)'; then
