@@ -11,3 +11,4 @@ if(NDOPS_HAS_CUDA)
 endif()
 
 add_subdirectory(op_library)
+add_subdirectory(c)

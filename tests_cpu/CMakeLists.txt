@@ -19,6 +19,8 @@ if(TARGET ndops_cli)
   target_compile_definitions(ndops_test_support PUBLIC NDOPS_CLI="$<TARGET_FILE:ndops_cli>")
 endif()
 
+add_subdirectory(op_libraries)
+
 file(GLOB_RECURSE test_files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *_test.cpp)
 list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
@@ -59,4 +61,5 @@ expect_layer_fault(RefusesABackEndInGraph graph/a.cpp blas/b.h blas/b.h "graph m
 expect_layer_fault(RefusesCpuInCuda cuda/a.cu cpu/b.h cpu/b.h "cuda may not depend on cpu")
 expect_layer_fault(RefusesAnInternalHeaderInPublic include/ndops/ops/a.h array/b.h array/b.h "public headers")
 expect_layer_fault(RefusesAVendorHeaderInPublic include/ndops/ops/a.h fmt/core.h array/b.h "public headers")
+expect_layer_fault(RefusesTheCppApiInABinding bindings/java/a.cpp ndops/ndops.hpp include/ndops/ndops.hpp "bindings/java may use only")
 expect_layer_fault(RefusesAnInternalHeaderInTheCommand cli/a.cpp ops/b.h ops/b.h "cli may use only public")

@@ -4,12 +4,14 @@
 cmake_minimum_required(VERSION 3.21)
 
 # Lowest first. "umbrella" is include/ndops/ndops.hpp, which gathers the library's layers for those above.
-set(layers array ops blas cpu cuda graph data train umbrella bindings/c testing cli examples tests_cpu)
+set(layers array ops blas cpu cuda graph data train umbrella bindings/c bindings/java bindings/python
+  testing cli examples tests_cpu)
 # What a layer may not include although it is lower.
 set(hidden_from_cuda cpu)
 set(hidden_from_graph blas cpu cuda)
 set(hidden_from_examples cli)
 set(public_only testing cli examples tests_cpu)
+set(c_api_only bindings/java bindings/python)
 
 # The layer of a path within the checkout, or nothing.
 function(layer_of path result)
@@ -52,6 +54,8 @@ function(broken_rule file layer name result)
       set(rule "public headers may include only public and standard headers")
     endif()
   elseif(NOT header OR header_layer STREQUAL layer)
+  elseif(layer IN_LIST c_api_only AND NOT header STREQUAL "include/ndops/ndops.h")
+    set(rule "${layer} may use only the C API")
   elseif(layer IN_LIST public_only AND NOT header MATCHES "^include/")
     set(rule "${layer} may use only public headers")
   elseif(NOT header_layer)

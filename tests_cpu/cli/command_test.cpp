@@ -159,5 +159,17 @@ TEST_F(Command, OutputThatCantBeWrittenIsAFailure) {
   for (const char* arguments : {"info", "ops --json", "--help"}) expect_failure(text(arguments, " >&-"), 1, "write");
 }
 
+TEST_F(Command, AGraphWithAUsersOpRunsOnceItsLibraryIsGiven) {
+  load_ops_library(CUBE_LIBRARY);
+  Graph::trace({{"a", kFloat32, {2, 2}}}, {"y"}, [](ArraySpan in) {
+    return call_op("test_cube", in);
+  }).save(folder / "cube.ndg");
+  expect_failure("run cube.ndg -i a.npy", 1, "test_cube");
+  expect_failure("run cube.ndg -i a.npy --ops-library none.so", 1, "none.so");
+  EXPECT_THAT(output_of("run --ops-library '" CUBE_LIBRARY "' cube.ndg -i a.npy"), HasSubstr("64"));
+  EXPECT_THAT(output_of("inspect cube.ndg --ops-library '" CUBE_LIBRARY "'"), HasSubstr("test_cube"));
+  EXPECT_THAT(output_of("ops test_cube_bp --ops-library '" CUBE_LIBRARY "'"), HasSubstr("grad_x"));
+}
+
 }  // namespace
 }  // namespace ndops::test

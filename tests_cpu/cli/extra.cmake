@@ -1,3 +1,5 @@
+target_link_libraries(${target} PRIVATE ndops_test_op_libraries)
+
 if(TARGET digits AND TARGET ndops_cli)
   add_test(NAME cli.Examples.TheDigitsDemoTrainsAndTheSavedGraphAgrees
     COMMAND "${PROJECT_SOURCE_DIR}/examples/digits/demo.sh" "${PROJECT_BINARY_DIR}" "${CMAKE_CURRENT_BINARY_DIR}/demo")

@@ -1,0 +1,2 @@
+/* A shared library that has nothing to do with ndops. */
+int unrelated(void) { return 0; }
