@@ -83,6 +83,26 @@ TEST(ManyCallers, LiveBytesAreExactWhenOtherThreadsFreeSmallArrays) {
   EXPECT_EQ(host_allocator().stats().cached_bytes, 0);
 }
 
+TEST(ManyCallers, ForkWaitsForAnotherThreadsKernel) {
+  const ScopedThreadCount budget(2);
+  std::latch has_begun(2);
+  std::atomic<int> finished_parts = 0;
+  const std::jthread other([&] {
+    parallel_for(2, 1, [&](int64_t, int64_t) {
+      has_begun.count_down();
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      ++finished_parts;
+    });
+  });
+  has_begun.wait();
+  const pid_t child = fork();
+  ASSERT_GE(child, 0);
+  if (child == 0) _exit(finished_parts);
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(WEXITSTATUS(status), 2);
+}
+
 TEST(ManyCallers, AChildForkedWhileOthersComputeCanUseAllThatTheyWereUsing) {
 #if defined(__SANITIZE_ADDRESS__)
   GTEST_SKIP() << "AddressSanitizer's own allocator may be locked in the child";
