@@ -1,0 +1,99 @@
+#include "interpreter.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+namespace ndops_python {
+namespace {
+
+std::atomic<int> calls_under_way{0};
+std::atomic<Loan*> ended_loans{nullptr};
+
+/// Before 3.14, Python ends a daemon thread that asks for the GIL during shutdown by unwinding its stack, which aborts
+/// the process at the first noexcept frame. This stops the thread where it is instead, as later versions do.
+template <class Call>
+[[gnu::noinline]] void park_if_ended(const Call& call) {
+  struct Guard {
+    bool has_returned = false;
+    ~Guard() {
+      if (has_returned) return;
+      for (;;) pause();
+    }
+  } guard;
+  call();
+  guard.has_returned = true;
+}
+
+bool holds_gil() {
+#if PY_VERSION_HEX >= 0x030D0000
+  const PyThreadState* const current = PyThreadState_GetUnchecked();
+#else
+  const PyThreadState* const current = _PyThreadState_UncheckedGet();
+#endif
+  return current != nullptr && current == PyGILState_GetThisThreadState();
+}
+
+void release(Loan* loan) {
+  park_if_ended([&] { PyBuffer_Release(&loan->view); });
+  delete loan;
+}
+
+int release_ended_loans(void* /*unused*/) {
+  for (Loan* loan = ended_loans.exchange(nullptr); loan != nullptr;) {
+    Loan* const next = loan->next;
+    release(loan);
+    loan = next;
+  }
+  return 0;
+}
+
+}  // namespace
+
+void watch_exit() {
+  pthread_atfork(nullptr, nullptr, [] { calls_under_way = 0; });
+  Py_AtExit([] {
+    while (calls_under_way > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  });
+}
+
+PyThreadState* release_gil() {
+  ++calls_under_way;
+  return PyEval_SaveThread();
+}
+
+void acquire_gil(PyThreadState* state) {
+  --calls_under_way;
+  park_if_ended([&] { PyEval_RestoreThread(state); });
+  if (ended_loans.load(std::memory_order_relaxed) != nullptr) release_ended_loans(nullptr);
+}
+
+void end_loan(void* loan) {
+  auto* const ended = static_cast<Loan*>(loan);
+  if (holds_gil()) {
+    release(ended);
+    return;
+  }
+  Loan* head = ended_loans.load();
+  do {
+    ended->next = head;
+  } while (!ended_loans.compare_exchange_weak(head, ended));
+  // If Python's queue is full, the next call that takes the GIL back empties the list.
+  if (head == nullptr && Py_IsInitialized() != 0) Py_AddPendingCall(release_ended_loans, nullptr);
+}
+
+PyObject* call_python(nb::handle function, std::initializer_list<PyObject*> arguments) {
+  PyObject* result = nullptr;
+  park_if_ended([&] { result = PyObject_Vectorcall(function.ptr(), arguments.begin(), arguments.size(), nullptr); });
+  return result;
+}
+
+nb::object PackageFunction::call(std::initializer_list<PyObject*> arguments) {
+  if (function_ == nullptr) function_ = nb::object(nb::module_::import_(module_).attr(name_)).release().ptr();
+  return checked(call_python(function_, arguments));
+}
+
+}  // namespace ndops_python

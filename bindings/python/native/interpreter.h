@@ -1,0 +1,70 @@
+// Leaving and entering the interpreter, safely on any thread and during its shutdown.
+#pragma once
+
+#include <ndops/ndops.h>
+
+#include <initializer_list>
+
+#include "module.h"
+
+namespace ndops_python {
+
+/// Makes the process's exit wait for calls that daemon threads have under way, since it destroys what they use.
+void watch_exit();
+
+PyThreadState* release_gil();
+void acquire_gil(PyThreadState* state);
+
+/// Runs a call of the C API, which throws nothing. Other threads may run Python meanwhile, so everything that the call
+/// uses must be owned by the caller, not borrowed from a mutable container.
+template <class Call>
+ndops_status without_gil(const Call& call) {
+  PyThreadState* const state = release_gil();
+  const ndops_status status = call();
+  acquire_gil(state);
+  return status;
+}
+
+/// Handing the GIL over and back costs as much as a tiny call, and far more when another thread takes it.
+template <class Call>
+ndops_status without_gil_unless(bool is_tiny, const Call& call) {
+  return is_tiny ? call() : without_gil(call);
+}
+
+/// A Python object's memory, lent to ndops.
+struct Loan {
+  Py_buffer view{};
+  Loan* next = nullptr;
+};
+/// The ndops_deleter of a Loan. It never waits for the GIL: a thread that lacks it leaves the work to one that has it.
+void end_loan(void* loan);
+
+/// Returns null, with the exception set, if the function raises one.
+PyObject* call_python(nb::handle function, std::initializer_list<PyObject*> arguments);
+
+/// A function of the package, for the rare cases that are plainer in Python. It is imported on first use.
+class PackageFunction {
+ public:
+  constexpr PackageFunction(const char* module, const char* name) : module_(module), name_(name) {}
+
+  template <class... Arguments>
+  nb::object operator()(const Arguments&... arguments) {
+    return call({arguments.ptr()...});
+  }
+
+ private:
+  nb::object call(std::initializer_list<PyObject*> arguments);
+
+  const char* module_;
+  const char* name_;
+  PyObject* function_ = nullptr;
+};
+
+/// Takes over what a function of Python's C API returned, and throws its exception if that is null.
+template <class Object = nb::object>
+Object checked(PyObject* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal<Object>(result);
+}
+
+}  // namespace ndops_python

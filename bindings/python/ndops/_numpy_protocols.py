@@ -1,0 +1,87 @@
+"""What NumPy does with an Array. It may read the values, but must never drop a gradient unnoticed."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from ._convert import asarray, numpy_copy, require_elements
+from ._dtypes import bfloat16
+from ._errors import ArgumentTypeError
+from ._native import Array
+from ._trees import leaves, map_leaves
+
+# `numpy_array + array` arrives as one of these.
+_OPERATORS: dict[np.ufunc, Callable[[Any, Any], Any]] = {
+    np.add: operator.add,
+    np.subtract: operator.sub,
+    np.multiply: operator.mul,
+    np.divide: operator.truediv,
+    np.floor_divide: operator.floordiv,
+    np.remainder: operator.mod,
+    np.divmod: divmod,
+    np.power: operator.pow,
+    np.matmul: operator.matmul,
+    np.bitwise_and: operator.and_,
+    np.bitwise_or: operator.or_,
+    np.bitwise_xor: operator.xor,
+    np.equal: operator.eq,
+    np.not_equal: operator.ne,
+    np.less: operator.lt,
+    np.less_equal: operator.le,
+    np.greater: operator.gt,
+    np.greater_equal: operator.ge,
+}
+
+
+def to_numpy(array: Array, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> npt.NDArray[Any]:
+    require_elements(array)
+    if array.device == "cpu" and array.dtype is not bfloat16 and not copy:
+        return np.asarray(memoryview(array), dtype, copy=copy)
+    if copy is False:
+        # NumPy's protocol asks for this exception.
+        raise ValueError(f"NumPy can't share an array of {array.dtype} on {array.device}, so copy can't be False")
+    return np.asarray(numpy_copy(array), dtype)
+
+
+def apply_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    if method == "__call__" and not options and ufunc in _OPERATORS:
+        return _OPERATORS[ufunc](*(asarray(x) if isinstance(x, np.ndarray | np.generic) else x for x in inputs))
+    return apply_function(getattr(ufunc, method), inputs, options, ufunc.__name__)
+
+
+def apply_function(function: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any], name: str) -> Any:
+    """NumPy's own result, unless that would carry on the values of an array that a tape follows."""
+    is_taped = False
+
+    def unwrapped(value: Any) -> Any:
+        nonlocal is_taped
+        if not isinstance(value, Array):
+            return value
+        is_taped = is_taped or value.is_taped
+        return to_numpy(value)
+
+    plain_args, plain_options = map_leaves(unwrapped, (args, options))
+    if is_taped and options.get("out") is not None:
+        raise _dropped_gradient(name)
+    try:
+        result = function(*plain_args, **plain_options)
+    except RecursionError:
+        raise ArgumentTypeError(f"numpy.{name} found arrays of ndops in something other than a list or tuple") from None
+    # None comes from functions such as numpy.copyto, which leave the values elsewhere.
+    if is_taped and (result is None or any(isinstance(x, float) or _is_floating(x) for x in leaves(result))):
+        raise _dropped_gradient(name)
+    return result
+
+
+def _is_floating(value: object) -> bool:
+    return isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "fc"
+
+
+def _dropped_gradient(name: str) -> ArgumentTypeError:
+    return ArgumentTypeError(
+        f"numpy.{name} would drop the gradient of an array that a tape follows; use ndops.ops, "
+        "or numpy.asarray(array) to take its values as constants"
+    )
