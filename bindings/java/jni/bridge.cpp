@@ -1,0 +1,87 @@
+#include "bridge.h"
+
+#include <limits>
+#include <new>
+
+namespace ndops::jni {
+namespace {
+
+jsize length_of(JNIEnv* env, jarray array) {
+  if (array != nullptr) return env->GetArrayLength(array);
+  jclass type = env->FindClass("java/lang/NullPointerException");
+  if (type != nullptr) env->ThrowNew(type, "a Java array that ndops needs is null");
+  throw Pending{};
+}
+
+jsize java_length(std::size_t size) {
+  if (size > std::numeric_limits<jsize>::max()) fail_argument("the result doesn't fit in a Java array");
+  return static_cast<jsize>(size);
+}
+
+/// Each step that fails leaves an exception of its own pending.
+void raise(JNIEnv* env, ndops_status status, std::string_view message) noexcept {
+  if (env->ExceptionCheck() != JNI_FALSE) return;
+  jclass type = env->FindClass("io/ndops/NdopsException");
+  if (type == nullptr) return;
+  jmethodID method = env->GetStaticMethodID(type, "raise", "(I[B)V");
+  if (method == nullptr) return;
+  constexpr std::size_t kLongestMessage = 1 << 16;
+  jbyteArray bytes = guarded(env, [&] { return to_java(env, message.substr(0, kLongestMessage)); });
+  if (bytes != nullptr) env->CallStaticVoidMethod(type, method, status, bytes);
+}
+
+}  // namespace
+
+void fail(ndops_status status) { throw Failure{status, ndops_last_error()}; }
+
+void fail_argument(std::string message) { throw Failure{NDOPS_INVALID_ARGUMENT, std::move(message)}; }
+
+void report_exception(JNIEnv* env) noexcept {
+  try {
+    throw;
+  } catch (const Pending&) {
+    return;
+  } catch (const Failure& failure) {
+    raise(env, failure.status, failure.message);
+  } catch (const std::bad_alloc&) {
+    raise(env, NDOPS_OUT_OF_MEMORY, "there is no memory left for the call's arguments or results");
+  } catch (const std::exception& error) {
+    raise(env, NDOPS_OTHER_ERROR, error.what());
+  }
+}
+
+std::vector<int64_t> longs_of(JNIEnv* env, jlongArray array) {
+  const jsize length = length_of(env, array);
+  std::vector<int64_t> values(length);
+  env->GetLongArrayRegion(array, 0, length, values.data());
+  check_java(env);
+  return values;
+}
+
+std::string bytes_of(JNIEnv* env, jbyteArray array) {
+  const jsize length = length_of(env, array);
+  std::string bytes(length, '\0');
+  env->GetByteArrayRegion(array, 0, length, reinterpret_cast<jbyte*>(bytes.data()));
+  check_java(env);
+  return bytes;
+}
+
+jlongArray to_java(JNIEnv* env, std::span<const int64_t> values) {
+  const jsize length = java_length(values.size());
+  jlongArray array = env->NewLongArray(length);
+  if (array == nullptr) throw Pending{};
+  env->SetLongArrayRegion(array, 0, length, values.data());
+  check_java(env);
+  return array;
+}
+
+jbyteArray to_java(JNIEnv* env, std::string_view bytes) {
+  const jsize length = java_length(bytes.size());
+  jbyteArray array = env->NewByteArray(length);
+  if (array == nullptr) throw Pending{};
+  env->SetByteArrayRegion(array, 0, length, reinterpret_cast<const jbyte*>(bytes.data()));
+  check_java(env);
+  return array;
+}
+
+}  // namespace ndops::jni

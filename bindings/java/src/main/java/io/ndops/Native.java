@@ -1,0 +1,118 @@
+package io.ndops;
+
+import java.nio.Buffer;
+import java.nio.ByteBuffer;
+
+/**
+ * The JNI functions. They belong to an instance so that each use passes through {@link #api}, which explains a failed
+ * load every time; a static initialiser that threw would explain it once.
+ *
+ * <p>A handle must be pinned while it is passed. A {@code packet} is a {@link Packet}'s words, and a number or operand
+ * is a kind and bits as in {@link Values}. Text and paths are encoded by {@link Text}.
+ */
+final class Native {
+  private static final Native API = new Native();
+  private static final NdopsException FAILURE = load();
+
+  private Native() {}
+
+  static Native api() {
+    if (FAILURE != null) throw new NdopsException(FAILURE.code(), FAILURE.getMessage(), FAILURE.getCause());
+    return API;
+  }
+
+  private static NdopsException load() {
+    try {
+      NativeLoader.load();
+      if (API.abiIsSufficient()) return null;
+      return NativeLoader.failure("this process has already loaded ndops " + Text.decode(API.version())
+          + ", which is older than this jar", null);
+    } catch (NdopsException e) {
+      return e;
+    } catch (RuntimeException | LinkageError e) {
+      return NativeLoader.failure(e.toString(), e);
+    }
+  }
+
+  // arrays.cpp
+  native long create(int dtype, long[] shape, int kind, long bits);
+  native long placeholder(int dtype, long[] shape);
+  native long share(long array);
+  native void releaseArray(long array);
+  native long[] describe(long array);
+  native long[] shapeInfo(long array);
+  native byte[] format(long array);
+  native double getDouble(long array, long[] index);
+  native long getLong(long array, long[] index);
+  native void set(long array, long[] index, int kind, long bits);
+  native void assign(long array, int kind, long bits);
+  native void freeze(long array);
+  native long reshape(long array, long[] shape);
+  native long permute(long array, long[] axes);
+  native long broadcastTo(long array, long[] shape);
+  native long index(long array, long[] entries);
+  native long copy(long array, int dtype);
+  native long toDevice(long array, int kind, int index);
+  native long apply(int operator, int xKind, long xBits, int yKind, long yBits);
+  native void applyInPlace(int operator, long array, int kind, long bits);
+
+  // transfers.cpp
+  native long fromPrimitives(int dtype, long[] shape, Object source);
+  native void toPrimitives(long array, int dtype, Object destination);
+  native long borrow(int dtype, long[] shape, Buffer buffer, boolean readOnly);
+  native ByteBuffer export(long array, boolean writable, int bytes);
+  native long loadNpy(byte[] path);
+  native void saveNpy(byte[] path, long array);
+  native long[] loadNpz(byte[] path);
+  native void saveNpz(byte[] path, long[] packet, boolean compress);
+
+  // ops.cpp
+  native long findOp(byte[] name);
+  native long[] listOps();
+  native void loadOpsLibrary(byte[] path);
+  native long[] schema(long op);
+  native long callSingle(long op, long[] packet);
+  native long[] call(long op, long[] packet);
+  native void callInto(long op, long[] packet);
+  native long[] evaluate(long op, long[] packet);
+  native void execute(long op, long[] packet);
+  native long[] infer(long op, long[] packet);
+
+  // tapes.cpp
+  native long createTape();
+  native void releaseTape(long tape);
+  native long watch(long tape, long array);
+  native long[] gradients(long tape, long[] packet);
+
+  // graphs.cpp
+  native long trace(long[] packet, Tracer tracer);
+  native void appendOutputs(long list, long[] packet);
+  native long loadGraph(byte[] path);
+  native long loadGraphBytes(byte[] bytes);
+  native void saveGraph(long graph, byte[] path);
+  native void releaseGraph(long graph);
+  native long[] ports(long graph, boolean outputs);
+  native long[] weights(long graph);
+  native long[] run(long graph, long[] packet);
+
+  // settings.cpp. A device that is returned has its kind in the high half.
+  native boolean abiIsSufficient();
+  native byte[] version();
+  native byte[] cpuDescription();
+  native void setThreadCount(int count);
+  native int threadCount();
+  native void setSeed(long seed);
+  native long seed();
+  native void setAllowTf32(boolean allow);
+  native long parseDevice(byte[] name);
+  native byte[] deviceName(int kind, int index);
+  native void checkDevice(int kind, int index);
+  native void synchronizeDevice(int kind, int index);
+  native void setCurrentDevice(int kind, int index);
+  native long currentDevice();
+  native long[] memoryStats(int kind, int index);
+  native void resetPeak(int kind, int index);
+  native void setMemoryLimit(int kind, int index, long bytes);
+  native void setCacheLimit(int kind, int index, long bytes);
+  native void releaseCached(int kind, int index);
+}

@@ -1,0 +1,137 @@
+package io.ndops;
+
+import static io.ndops.Checks.assertFails;
+import static io.ndops.Checks.assertInvalid;
+import static io.ndops.Checks.assertShape;
+import static io.ndops.Checks.assertValues;
+import static io.ndops.Checks.counting;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertSame;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+
+import io.ndops.NdopsException.Code;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.FloatBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class GraphsTest {
+  private static final List<Port> PORTS =
+      List.of(Port.of("x", DataType.FLOAT32, -1, 2), Port.of("\ud835\udc66", DataType.FLOAT32));
+
+  private final NDArray weight = NDArray.of(10f, 100f);
+  private final NDArray x = counting(2, 2);
+  private final NDArray y = NDArray.scalar(DataType.FLOAT32, 1);
+  private final Map<String, NDArray> feeds = Map.of("x", x, "\ud835\udc66", y);
+
+  private Graph traced() {
+    return Graph.trace(PORTS, List.of("scaled", "less"), Map.of("w", weight),
+        in -> List.of(in.get(0).mul(weight), in.get(0).sub(in.get(1))));
+  }
+
+  @Test
+  void aGraphRunsByNameOrPositionWithChosenOutputs() {
+    try (Graph graph = traced()) {
+      NDMap all = graph.run(feeds);
+      assertEquals(List.of("scaled", "less"), List.copyOf(all.keySet()));
+      assertValues(all.get("scaled"), 0, 100, 20, 300);
+      assertValues(graph.run(x, y).get(1), -1, 0, 1, 2);
+      assertEquals(Set.of("less"), graph.run(feeds, List.of("less")).keySet());
+      assertValues(graph.run(feeds, List.of("less", "scaled")).get("less"), -1, 0, 1, 2);
+      assertValues(graph.run(List.of(NDArray.ones(1, 2), y), List.of("less", "scaled")).get(1), 10, 100);
+    }
+  }
+
+  @Test
+  void aGraphTellsItsPortsAndSharesItsWeights() {
+    try (Graph graph = traced()) {
+      assertEquals(PORTS, graph.inputs());
+      assertEquals(Port.of("scaled", DataType.FLOAT32, -1, 2), graph.outputs().get(0));
+      graph.weights().get("w").assign(2);
+      assertValues(weight, 2, 2);
+      weight.close();
+      assertValues(graph.run(x, y).get(0), 0, 2, 4, 6);
+    }
+  }
+
+  @Test
+  void aSavedGraphLoadsFromItsPathOrItsBytes(@TempDir Path folder) throws IOException {
+    Path file = folder.resolve("model.ndg");
+    try (Graph graph = traced()) {
+      graph.save(file);
+    }
+    byte[] bytes = Files.readAllBytes(file);
+    for (Graph graph : List.of(Graph.load(file), Graph.load(bytes))) {
+      NDArray result = graph.run(feeds).get("scaled");
+      NDArray loadedWeight = graph.weights().get("w");
+      graph.close();
+      assertValues(result, 0, 100, 20, 300);
+      assertValues(loadedWeight, 10, 100);
+    }
+    bytes[bytes.length / 2] ^= 1;
+    assertFails(Code.FILE_ERROR, "", () -> Graph.load(bytes));
+    assertFails(Code.FILE_ERROR, "", () -> Graph.load(new byte[0]));
+    assertFails(Code.FILE_ERROR, "absent.ndg", () -> Graph.load(folder.resolve("absent.ndg")));
+  }
+
+  @Test
+  void wrongFeedsAreNamed() {
+    try (Graph graph = traced()) {
+      assertInvalid("takes 2", () -> graph.run(x));
+      assertInvalid("[3]", () -> graph.run(NDArray.ones(3), y));
+      assertInvalid("empty", () -> graph.run(Map.of("", x)));
+      assertFails(Code.NOT_FOUND, "more", () -> graph.run(feeds, List.of("more")));
+    }
+  }
+
+  @Test
+  void whatTheTracedFunctionThrowsReachesTheCallerAndEndsTheTrace() {
+    Error error = new StackOverflowError();
+    FloatBuffer floats = ByteBuffer.allocateDirect(8).order(ByteOrder.nativeOrder()).asFloatBuffer();
+    assertSame(error, assertThrows(Error.class, () -> Graph.trace(PORTS, in -> {
+      // Its deleter runs while the exception is pending.
+      in.get(0).add(NDArray.wrap(floats, 2));
+      throw error;
+    })));
+    assertThrows(NullPointerException.class, () -> Graph.trace(PORTS, in -> null));
+    assertThrows(NullPointerException.class, () -> Graph.trace(PORTS, in -> Collections.singletonList(null)));
+    assertInvalid("returned 2 arrays for [only]", () -> Graph.trace(PORTS, List.of("only"), in -> in));
+    assertInvalid("repeat", () -> Graph.trace(PORTS, List.of("same", "same"), in -> in));
+    assertValues(x.add(1), 1, 2, 3, 4);
+  }
+
+  @Test
+  void aTracedArrayHasNoElementsAndNoUnknownExtentToBuildIn() {
+    NDArray[] escaped = new NDArray[1];
+    try (Graph graph = Graph.trace(PORTS, in -> {
+      NDArray input = in.get(0);
+      assertShape(input, -1, 2);
+      assertEquals(2, input.extent(1));
+      assertInvalid("unknown", () -> input.extent(0));
+      assertInvalid("unknown", input::size);
+      assertInvalid("", () -> in.get(1).getDouble());
+      escaped[0] = input.add(1).detach();
+      return List.of(input.reshape(-1), input.dup());
+    })) {
+      assertEquals(List.of("output", "output_1"), graph.outputs().stream().map(Port::name).toList());
+      assertShape(graph.run(NDArray.ones(5, 2), y).get(0), 10);
+    }
+    assertInvalid("", () -> escaped[0].add(1));
+  }
+
+  @Test
+  void aGradientCanBeTraced() {
+    try (Graph graph = Graph.trace(PORTS.subList(0, 1),
+        in -> GradientTape.valueAndGrad(p -> p.get(0).mul(p.get(0)), in).gradients())) {
+      assertValues(graph.run(x).get(0), 0, 2, 4, 6);
+    }
+  }
+}
