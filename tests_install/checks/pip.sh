@@ -9,7 +9,7 @@ share_objects
 python3 -m venv venv
 mkdir tmp
 # pip builds in its temporary folder, which must lie under ccache's base folder.
-TMPDIR=$PWD/tmp SKBUILD_BUILD_DIR=$same_place CMAKE_ARGS="-DNDOPS_CUDA=OFF $same_flags" \
+TMPDIR=$PWD/tmp SKBUILD_BUILD_DIR=$same_place NDOPS_CUDA=OFF CMAKE_ARGS=$same_flags \
   venv/bin/pip install --disable-pip-version-check "git+$git_url" numpy
 
 expect_digits venv/bin/python -I "$programs/run_graph.py"
