@@ -6,13 +6,6 @@
 namespace ndops::jni {
 namespace {
 
-jsize length_of(JNIEnv* env, jarray array) {
-  if (array != nullptr) return env->GetArrayLength(array);
-  jclass type = env->FindClass("java/lang/NullPointerException");
-  if (type != nullptr) env->ThrowNew(type, "a Java array that ndops needs is null");
-  throw Pending{};
-}
-
 jsize java_length(std::size_t size) {
   if (size > std::numeric_limits<jsize>::max()) fail_argument("the result doesn't fit in a Java array");
   return static_cast<jsize>(size);
@@ -50,11 +43,19 @@ void report_exception(JNIEnv* env) noexcept {
   }
 }
 
+jsize length_of(JNIEnv* env, jarray array) {
+  if (array != nullptr) return env->GetArrayLength(array);
+  jclass type = env->FindClass("java/lang/NullPointerException");
+  if (type != nullptr) env->ThrowNew(type, "a Java array that ndops needs is null");
+  throw Pending{};
+}
+
+// A region that is the whole array can't be out of bounds, so these ask the JVM for no exception.
+
 std::vector<int64_t> longs_of(JNIEnv* env, jlongArray array) {
   const jsize length = length_of(env, array);
   std::vector<int64_t> values(length);
   env->GetLongArrayRegion(array, 0, length, values.data());
-  check_java(env);
   return values;
 }
 
@@ -62,7 +63,6 @@ std::string bytes_of(JNIEnv* env, jbyteArray array) {
   const jsize length = length_of(env, array);
   std::string bytes(length, '\0');
   env->GetByteArrayRegion(array, 0, length, reinterpret_cast<jbyte*>(bytes.data()));
-  check_java(env);
   return bytes;
 }
 
@@ -71,7 +71,6 @@ jlongArray to_java(JNIEnv* env, std::span<const int64_t> values) {
   jlongArray array = env->NewLongArray(length);
   if (array == nullptr) throw Pending{};
   env->SetLongArrayRegion(array, 0, length, values.data());
-  check_java(env);
   return array;
 }
 
@@ -80,7 +79,6 @@ jbyteArray to_java(JNIEnv* env, std::string_view bytes) {
   jbyteArray array = env->NewByteArray(length);
   if (array == nullptr) throw Pending{};
   env->SetByteArrayRegion(array, 0, length, reinterpret_cast<const jbyte*>(bytes.data()));
-  check_java(env);
   return array;
 }
 

@@ -99,7 +99,8 @@ inline ndops_array_info describe(const ndops_array* array) {
   return info;
 }
 
-/// Copies of Java's arrays. Null is a NullPointerException.
+/// The length, or a copy, of one of Java's arrays. Null is a NullPointerException.
+jsize length_of(JNIEnv* env, jarray array);
 std::vector<int64_t> longs_of(JNIEnv* env, jlongArray array);
 std::string bytes_of(JNIEnv* env, jbyteArray array);
 

@@ -7,10 +7,18 @@ namespace ndops::jni {
 
 static_assert(std::endian::native == std::endian::little, "text is packed with its first byte lowest");
 
+Packet::Packet(JNIEnv* env, jlongArray words) {
+  const jsize length = length_of(env, words);
+  if (length > std::ssize(few_)) many_.resize(length);
+  int64_t* copy = many_.empty() ? few_.data() : many_.data();
+  env->GetLongArrayRegion(words, 0, length, copy);
+  unread_ = std::span(copy, length);
+}
+
 std::span<const int64_t> Packet::take(int64_t count) {
-  if (static_cast<std::size_t>(count) > words_.size() - next_) fail_argument("the call's arguments end too soon");
-  const auto taken = std::span<const int64_t>(words_).subspan(next_, count);
-  next_ += count;
+  if (static_cast<std::size_t>(count) > unread_.size()) fail_argument("the call's arguments end too soon");
+  const std::span<const int64_t> taken = unread_.first(count);
+  unread_ = unread_.subspan(count);
   return taken;
 }
 

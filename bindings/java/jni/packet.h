@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "bridge.h"
 
 // Arguments and results that cross JNI as one long[]. A list starts with its length, and text is a list of words that
@@ -10,7 +12,9 @@ namespace ndops::jni {
 /// Reads an io.ndops.Packet, in the order in which it was written. What it returns points into it.
 class Packet {
  public:
-  Packet(JNIEnv* env, jlongArray words) : words_(longs_of(env, words)) {}
+  Packet(JNIEnv* env, jlongArray words);
+  Packet(const Packet&) = delete;
+  Packet& operator=(const Packet&) = delete;
 
   int64_t word() { return take(1).front(); }
   std::span<const int64_t> longs() { return take(word()); }
@@ -34,8 +38,9 @@ class Packet {
     return {reinterpret_cast<const T*>(words.data()), words.size()};
   }
 
-  std::vector<int64_t> words_;
-  std::size_t next_ = 0;
+  std::array<int64_t, 64> few_;  // spares most calls an allocation
+  std::vector<int64_t> many_;
+  std::span<const int64_t> unread_;
 };
 
 /// Writes what io.ndops.Reply reads.

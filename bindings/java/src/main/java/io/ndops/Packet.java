@@ -10,7 +10,7 @@ import java.util.Objects;
  * starts with its length. The arrays that are put in stay pinned until the packet is closed.
  */
 final class Packet implements AutoCloseable {
-  private long[] words = new long[16];
+  private long[] words = new long[8];
   private int size;
   private NDArray[] pinned = new NDArray[4];
   private int pinnedCount;
@@ -101,6 +101,7 @@ final class Packet implements AutoCloseable {
   }
 
   Packet keywords(Map<String, ?> keywords) {
+    if (keywords.isEmpty()) return word(0);
     int start = beginList();
     for (Map.Entry<String, ?> entry : keywords.entrySet()) {
       item(start).text(entry.getKey()).value(entry.getKey(), entry.getValue());
@@ -134,7 +135,7 @@ final class Packet implements AutoCloseable {
 
   private static int grown(int length) {
     if (length >= 1 << 30) throw NdopsException.invalid("a call's arguments can't exceed 8 GiB");
-    return 2 * length;
+    return length < 32 ? 32 : 2 * length;
   }
 
   @Override

@@ -113,6 +113,7 @@ class OpsTest {
     assertValues(Ops.clipbyvalueBp(x, NDArray.ones(2, 3), 1, 4), 0, 1, 1, 1, 1, 0);
     assertValues(Ops.reduce(x, Ops.ReduceOptions.Mode.MAX, 0), 3, 4, 5);
     assertShape(Ops.concat(List.of(x, x, x), 1), 2, 9);
+    assertShape(Ops.concat(Collections.nCopies(500, x)), 1000, 3);
     assertEquals(3, Ops.concatBp(List.of(x, x, x), NDArray.ones(6, 3)).size());
     assertEquals(3, Ops.adamUpdater(x, x, x, 0.1).size());
     assertShape(Ops.randomNormal(new Ops.RandomNormalOptions().shape(4, 2)), 4, 2);
