@@ -21,6 +21,8 @@ struct Origin {
   std::uint64_t tracer = 0;  ///< The serial number of the tracer that made the array, or 0.
   int value = -1;            ///< The array's number in that tracer.
   PartialShape shape;        ///< Set if the traced shape is only partly known.
+  /// Set if the array stands for a list of arrays.
+  std::shared_ptr<const void> list = nullptr;
 };
 
 /// The library's own door to an NDArray's parts.

@@ -22,7 +22,7 @@ struct Plan {
     std::vector<Place> inputs;
     std::vector<Place> outputs;
     std::shared_ptr<PreparedWeight> prepared;
-    bool detours_to_host = false;  ///< For a stateful op in a plan for an accelerator: state lives on the host.
+    bool detours_to_host = false;  ///< For an op that runs on the host, in a plan for an accelerator.
   };
 
   Arrays run(ArraySpan inputs) const;

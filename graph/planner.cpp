@@ -57,7 +57,7 @@ class Planner {
 
   Plan::Step& add_call(const DeclarableOp& op, const Args& args, std::vector<Plan::Place> inputs,
                        std::span<const ArraySpec> specs) {
-    const Device device = op.rules().stateful ? Device{} : plan_.device;
+    const Device device = op.rules().on_host ? Device{} : plan_.device;
     Plan::Step step{&op, &op, &kernel_of(op, device), args, std::move(inputs), {}, nullptr};
     ArrayViews layouts;
     for (const Plan::Place& input : step.inputs) {

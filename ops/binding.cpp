@@ -2,17 +2,13 @@
 
 #include <cmath>
 
+#include "ops/dispatch.h"
 #include "ops/op_rules.h"
 
 namespace ndops {
 namespace {
 
 bool is_whole(double value) { return std::trunc(value) == value && std::abs(value) < 0x1p63; }
-
-bool has_many(const OpSchema& schema) {
-  return std::any_of(schema.inputs.begin(), schema.inputs.end(),
-                     [](const InputSchema& input) { return input.arity == Arity::kMany; });
-}
 
 /// The value as an integer, if it stands for one.
 std::optional<int64_t> integer_value(const ArgSchema& arg, const ArgValue& value) {
@@ -154,7 +150,8 @@ BoundCall bind_lists(const OpSchema& schema, const OpArgsHolder& holder) {
   const Arrays& arrays = holder.getInArrs();
   for (std::size_t k = 0; k < arrays.size(); ++k) {
     if (k >= schema.array_roles.size()) {
-      require(has_many(schema), "got ", arrays.size(), " input arrays but takes at most ", schema.array_roles.size());
+      require(has_many_inputs(schema), "got ", arrays.size(), " input arrays but takes at most ",
+              schema.array_roles.size());
       call.inputs.push_back(arrays[k]);
     } else if (const ArrayRole role = schema.array_roles[k]; arrays[k].defined() && role.is_argument) {
       call.args[role.index] = argument_from_array(schema.args[role.index], arrays[k]);
@@ -167,7 +164,41 @@ BoundCall bind_lists(const OpSchema& schema, const OpArgsHolder& holder) {
   return call;
 }
 
+std::size_t count_gradients(const detail::OpRules& rules, const OpArgsHolder& holder) {
+  if (rules.gradient_count != detail::OpRules::kOnePerResult) return rules.gradient_count;
+  if (holder.isForBP()) return holder.getNumGradients();
+  const std::size_t total = holder.getInArrs().size();
+  return total - count_before_gradients(*rules.forward, total, [&](std::size_t count) {
+           OpArgsHolder forward = holder;
+           forward.getInArrs().resize(count);
+           const BoundCall bound = bind_positional(*rules.forward, forward);
+           return infer(*rules.forward, bound.inputs, bound.args).size();
+         });
+}
+
 }  // namespace
+
+bool has_many_inputs(const OpSchema& schema) {
+  return std::any_of(schema.inputs.begin(), schema.inputs.end(),
+                     [](const InputSchema& input) { return input.arity == Arity::kMany; });
+}
+
+std::size_t count_before_gradients(const DeclarableOp& forward, std::size_t total,
+                                   const std::function<std::size_t(std::size_t)>& count_results) {
+  const OpSchema& schema = forward.schema();
+  const std::size_t most = has_many_inputs(schema) ? total : schema.array_roles.size() + 1;
+  std::string cause;
+  for (std::size_t count = 1; count < total && count <= most; ++count) {
+    try {
+      if (count_results(count) == total - count) return count;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kInvalidArgument) throw;
+      if (count <= schema.inputs.size()) cause = text("; with ", count, " input(s): ", error.cause());
+    }
+  }
+  fail("takes the inputs of ", schema.name, " and then a gradient for each result, which its ", total,
+       " array(s) are not", cause);
+}
 
 BoundCall bind_positional(const DeclarableOp& op, const OpArgsHolder& holder) {
   const detail::OpRules& rules = op.rules();
@@ -176,11 +207,12 @@ BoundCall bind_positional(const DeclarableOp& op, const OpArgsHolder& holder) {
   if (rules.adapter) rules.adapter(adapted);
   if (rules.forward == nullptr) return bind_lists(op.schema(), adapted);
 
+  const std::size_t gradient_count = count_gradients(rules, adapted);
   Arrays& arrays = adapted.getInArrs();
-  require(arrays.size() > rules.gradient_count, "takes the inputs of ", rules.forward->getOpName(), " and then ",
-          rules.gradient_count, " gradient(s), but got ", arrays.size(), " array(s)");
-  const Arrays gradients(ArraySpan(arrays).last(rules.gradient_count));
-  arrays.resize(arrays.size() - rules.gradient_count);
+  require(arrays.size() > gradient_count, "takes the inputs of ", rules.forward->getOpName(), " and then ",
+          gradient_count, " gradient(s), but got ", arrays.size(), " array(s)");
+  const Arrays gradients(ArraySpan(arrays).last(gradient_count));
+  arrays.resize(arrays.size() - gradient_count);
   BoundCall call = bind_positional(*rules.forward, adapted);
   call.inputs.append(gradients);
   return call;
@@ -242,8 +274,8 @@ const InputSchema& input_schema(const OpSchema& schema, std::size_t position, st
 
 void check_inputs(const OpSchema& schema, ArraySpan inputs) {
   if (inputs.size() != schema.inputs.size()) {
-    require(inputs.size() > schema.inputs.size() && has_many(schema), "got ", inputs.size(), " inputs but takes ",
-            schema.inputs.size());
+    require(inputs.size() > schema.inputs.size() && has_many_inputs(schema), "got ", inputs.size(),
+            " inputs but takes ", schema.inputs.size());
   }
   for (std::size_t k = 0; k < inputs.size(); ++k) {
     const InputSchema& input = input_schema(schema, k, inputs.size());

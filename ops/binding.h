@@ -15,6 +15,12 @@ struct BoundCall {
 BoundCall bind_positional(const DeclarableOp& op, const OpArgsHolder& holder);
 BoundCall bind_keywords(const OpSchema& schema, ArraySpan inputs, std::span<const Keyword> keywords);
 
+bool has_many_inputs(const OpSchema& schema);
+/// For the `_bp` of an op with many outputs: how many of its `total` arrays are the forward op's inputs. That is the
+/// number whose results, as `count_results` gives them, are as many as the arrays that remain.
+std::size_t count_before_gradients(const DeclarableOp& forward, std::size_t total,
+                                   const std::function<std::size_t(std::size_t)>& count_results);
+
 /// Fills in defaults, converts each value to its declared kind and checks its bounds.
 void complete_args(const OpSchema& schema, Args& args);
 /// Whether inputs at the end, or operands, have been left out; and the list with those filled in.

@@ -25,8 +25,8 @@ Support DeclarableOp::support(DeviceKind kind) const {
   // Views and composites come down to copies and kernels, so they need a device that has some.
   if (find_op("cast").rules().kernel(kind) == nullptr) return Support::kNone;
   if (rules_->view) return Support::kKernel;
-  if (rules_->body) return Support::kComposite;
-  return rules_->stateful ? Support::kHost : Support::kNone;
+  if (rules_->on_host && kind != DeviceKind::kCpu) return Support::kHost;
+  return rules_->body ? Support::kComposite : Support::kNone;
 }
 
 Arrays DeclarableOp::evaluate(const OpArgsHolder& holder) const {

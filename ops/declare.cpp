@@ -32,6 +32,7 @@ std::string fault_in(const OpSchema& schema, const detail::OpRules& rules) {
   if (rules.view && (schema.inputs.size() != 1 || schema.inputs[0].arity != Arity::kOne)) {
     return "a view takes exactly one input";
   }
+  if (schema.reads_values && !rules.body) return "only a composite can read values or use lists";
   if (schema.outputs.empty()) return "it needs an output";
   for (std::size_t k = 0; k + 1 < schema.inputs.size(); ++k) {
     if (schema.inputs[k].arity == Arity::kMany) return "only its last input can be many arrays";
@@ -165,7 +166,12 @@ OpBuilder& OpBuilder::string_arg(const char* name, const char* fallback) {
 }
 
 OpBuilder& OpBuilder::choice_arg(const char* name, std::initializer_list<const char*> names) {
-  int_arg(name, 0).within(0, std::ssize(names) - 1).last_arg().choices.assign(names.begin(), names.end());
+  ArgSchema& arg = int_arg(name, 0).within(0, std::ssize(names) - 1).last_arg();
+  for (const char* const choice : names) {
+    const bool is_default = choice[0] == '*';
+    if (is_default) arg.fallback = std::ssize(arg.choices);
+    arg.choices.emplace_back(choice + (is_default ? 1 : 0));
+  }
   return *this;
 }
 
@@ -250,7 +256,22 @@ OpBuilder& OpBuilder::random() {
 
 OpBuilder& OpBuilder::stateful() {
   draft_->rules->stateful = true;
+  return on_host();
+}
+
+OpBuilder& OpBuilder::reads_values() {
+  draft_->schema.reads_values = true;
   return *this;
+}
+
+OpBuilder& OpBuilder::on_host() {
+  draft_->rules->on_host = true;
+  return *this;
+}
+
+OpBuilder& OpBuilder::uses_lists() {
+  draft_->schema.uses_lists = true;
+  return reads_values().returns_view().not_differentiable();
 }
 
 OpBuilder& OpBuilder::derivative(Rule<Arrays> rule) {

@@ -110,6 +110,7 @@ OpSchema derived_schema(const DeclarableOp& op, std::string_view suffix, const I
   schema.name = text(forward.name, suffix);
   schema.tier = Tier::kDerived;
   schema.differentiable = true;
+  schema.reads_values = forward.reads_values;
   schema.inputs = forward.inputs;
   schema.args = forward.args;
   schema.array_roles = forward.array_roles;
@@ -122,22 +123,45 @@ OpSchema derived_schema(const DeclarableOp& op, std::string_view suffix, const I
   return schema;
 }
 
+std::unique_ptr<detail::OpRules> derived_rules(const DeclarableOp& op) {
+  auto rules = std::make_unique<detail::OpRules>();
+  rules->on_host = op.rules().on_host;
+  return rules;
+}
+
+/// How many of a `_bp` call's arrays are the forward op's.
+std::size_t count_own_inputs(const DeclarableOp& op, const Call& call) {
+  const OpSchema& schema = op.schema();
+  if (!schema.has_many_outputs) return call.inputs.size() - schema.outputs.size();
+  if (!has_many_inputs(schema)) return schema.inputs.size();
+  return count_before_gradients(
+      op, call.inputs.size(), [&](std::size_t count) { return infer(op, call.inputs.first(count), call.args).size(); });
+}
+
 void list_bp(const DeclarableOp& op) {
   const auto is_chosen = [](const InputSchema& input) { return input.has_gradient; };
   OpSchema schema = derived_schema(op, "_bp", is_chosen);
   schema.doc = text("The gradients of the inputs of ", op.getOpName(), ", given those of its results.");
   schema.aliases = op.rules().bp_aliases;
-  for (const std::string& output : op.schema().outputs) {
+  const auto add_input = [&](std::string name, Arity arity) {
     schema.array_roles.push_back({false, static_cast<int>(schema.inputs.size())});
-    schema.inputs.push_back({.name = text("grad_", output), .types = kAny});
+    schema.inputs.push_back({.name = std::move(name), .types = kAny, .arity = arity});
+  };
+  if (!op.schema().has_many_outputs) {
+    for (const std::string& output : op.schema().outputs) add_input(text("grad_", output), Arity::kOne);
+  } else if (!has_many_inputs(op.schema())) {
+    add_input("gradients", Arity::kMany);
+  } else {
+    schema.doc += text(" Those follow the arrays of `", schema.inputs.back().name, "`.");
+    schema.inputs.back().types = kAny;
   }
-  auto rules = std::make_unique<detail::OpRules>();
+  auto rules = derived_rules(op);
   rules->forward = &op;
-  rules->gradient_count = op.schema().outputs.size();
+  rules->gradient_count = op.schema().has_many_outputs ? detail::OpRules::kOnePerResult : op.schema().outputs.size();
   rules->adapter = op.rules().bp_adapter;
-  rules->body = [&op, is_chosen, count = rules->gradient_count](const Call& call) {
-    return input_gradients(op, call.inputs.first(call.inputs.size() - count), call.args, call.inputs.last(count),
-                           is_chosen);
+  rules->body = [&op, is_chosen](const Call& call) {
+    const std::size_t count = count_own_inputs(op, call);
+    return input_gradients(op, call.inputs.first(count), call.args, call.inputs.subspan(count), is_chosen);
   };
   detail::list_op(detail::make_op(std::move(schema), std::move(rules)));
 }
@@ -148,7 +172,7 @@ void list_loss_grad(const DeclarableOp& op) {
   };
   OpSchema schema = derived_schema(op, "_grad", is_chosen);
   schema.doc = text("The gradients of the summed result of ", op.getOpName(), ".");
-  auto rules = std::make_unique<detail::OpRules>();
+  auto rules = derived_rules(op);
   rules->forward = &op;
   rules->body = [&op, is_chosen](const Call& call) {
     // Labels and weights may come as integers, but they stand for real numbers and get a real gradient.
@@ -174,7 +198,7 @@ const DeclarableOp& vjp_op(const DeclarableOp& op) {
     schema.outputs = {"gradients"};
     schema.has_many_outputs = true;
     schema.args.push_back({.name = text("wanted_of_", op.getOpName()), .kind = ArgKind::kInts, .least = 0, .most = 1});
-    auto rules = std::make_unique<detail::OpRules>();
+    auto rules = derived_rules(op);
     rules->loose_results = true;
     rules->body = [&op](const Call& call) { return vjp_body(op, call); };
     op.rules().vjp = &detail::make_op(std::move(schema), std::move(rules));

@@ -48,6 +48,49 @@ ArraySpecs primitive_specs(const DeclarableOp& op, ArraySpan inputs, const Args&
   return specs;
 }
 
+/// A view, or a composite that has no call list.
+Arrays run_directly(const DeclarableOp& op, ArraySpan inputs, const Args& args, Device device) {
+  if (op.rules().view) return {make_view(op, inputs[0], args)};
+  if (op.schema().returns_view) return run_body(op, inputs, args);
+  const DeviceScope scope(device);
+  Arrays results = run_body(op, inputs, args);
+  for (NDArray& result : results) result = result.to(device);
+  if (!op.rules().loose_results) make_independent(results, device);
+  return results;
+}
+
+ArraySpecs specs_of(ArraySpan arrays) {
+  ArraySpecs specs;
+  for (const NDArray& array : arrays) specs.push_back(array.spec());
+  return specs;
+}
+
+Arrays return_or_deliver(Arrays results, ArraySpan outputs) {
+  if (outputs.empty()) return results;
+  check_outputs(specs_of(results), outputs);
+  deliver(results, outputs);
+  return {};
+}
+
+/// The body gets the inputs that have elements as they are, and so runs in full if all have.
+ArraySpecs specs_from_values(const DeclarableOp& op, ArraySpan inputs, const Args& args) {
+  Arrays given(inputs);
+  for (NDArray& input : given) {
+    if (Tape::has_marks(input) && !input.is_traced()) input = ArrayAccess::view(input, input.shape_info());
+  }
+  if (std::ranges::none_of(given, &NDArray::is_traced)) {
+    const Tracer::Scope eager(nullptr);
+    return specs_of(run_body(op, given, args));
+  }
+  const auto body = [&](ArraySpan traced) {
+    for (std::size_t k = 0; k < given.size(); ++k) {
+      if (given[k].is_traced()) given[k] = traced[k];
+    }
+    return run_body(op, given, args);
+  };
+  return expand(inputs, Device{}, body).result_specs();
+}
+
 Arrays run(const DeclarableOp& op, ArraySpan inputs, const Args& args, ArraySpan outputs) {
   const detail::OpRules& rules = op.rules();
   const Device device = where_to_run(device_of(outputs, device_of(inputs)));
@@ -58,14 +101,8 @@ Arrays run(const DeclarableOp& op, ArraySpan inputs, const Args& args, ArraySpan
     for (const NDArray& input : inputs) pointers.push_back(&input);
     return run_kernel(op, pointers, args, specs, device, outputs);
   }
-  if (op.schema().returns_view) {
-    Arrays views = rules.view ? Arrays{make_view(op, inputs[0], args)} : run_body(op, inputs, args);
-    if (outputs.empty()) return views;
-    ArraySpecs specs;
-    for (const NDArray& view : views) specs.push_back(view.spec());
-    check_outputs(specs, outputs);
-    deliver(views, outputs);
-    return {};
+  if (op.schema().returns_view || op.schema().reads_values) {
+    return return_or_deliver(run_directly(op, inputs, args, device), outputs);
   }
   const std::shared_ptr<const CallList> list = cached_expansion(op, inputs, args, device);
   if (!outputs.empty()) check_outputs(list->result_specs(), outputs);
@@ -112,6 +149,7 @@ Arrays dispatch(const DeclarableOp& op, ArraySpan inputs, const Args& args, Arra
       keyed.back() = draw_key(named_arg(op.schema(), args, "seed").as_int());
       return dispatch(op, keyed, args, outputs);
     }
+    if (op.schema().uses_lists) return return_or_deliver(run_body(op, inputs, args), outputs);
     if (std::any_of(inputs.begin(), inputs.end(), Tape::has_marks)) return Tape::call(op, inputs, args, outputs);
     if (current_tracer == nullptr) return run(op, inputs, args, outputs);
     require(outputs.empty(), "can't write in place or into given outputs while tracing");
@@ -129,6 +167,7 @@ ArraySpecs infer(const DeclarableOp& op, ArraySpan inputs, const Args& args) {
     return infer(op, keyed, args);
   }
   if (rules.shapes) return primitive_specs(op, inputs, args);
+  if (op.schema().reads_values) return specs_from_values(op, inputs, args);
   if (rules.body) return cached_expansion(op, inputs, args, Device{})->result_specs();
   const std::optional<ViewLayout> layout = view_layout(op, ShapeInfo(inputs[0].dtype(), inputs[0].shape()), args);
   if (!layout) fail("its view rule gives no layout for a C-contiguous input");

@@ -152,7 +152,7 @@ ShapeInfo result_layout(const DeclarableOp& op, const ArraySpec& spec, std::span
 
 Arrays run_kernel(const DeclarableOp& op, std::span<const NDArray* const> inputs, const Args& args,
                   std::span<const ArraySpec> specs, Device device, ArraySpan outputs) {
-  if (op.rules().stateful) device = Device{};
+  if (op.rules().on_host) device = Device{};
   const Kernel& kernel = kernel_of(op, device);
   ArrayViews in;
   for (const NDArray* const input : inputs) {

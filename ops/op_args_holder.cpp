@@ -34,7 +34,7 @@ OpArgsHolder OpArgsHolder::createArgsHolderForBP(ArraySpan gradients, bool isInP
   }
   result.copied_inputs_ = isInPlace ? inputs_.size() : 0;
   result.inputs_.append(gradients);
-  result.is_for_bp_ = true;
+  result.gradient_count_ = gradients.size();
   return result;
 }
 

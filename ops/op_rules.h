@@ -25,10 +25,12 @@ struct OpRules {
   std::optional<ResultType> broadcast_result;
   bool in_float32 = false;
   bool stateful = false;
+  bool on_host = false;
   bool constant_results = false;
   /// Whether results may be broadcast views, or share buffers. Only the tape, which copies at the end, sees them.
   bool loose_results = false;
   /// For a derived op, the op whose positional form it shares, and how many gradients follow that op's arrays.
+  static constexpr std::size_t kOnePerResult = -1;
   const DeclarableOp* forward = nullptr;
   std::size_t gradient_count = 0;
   /// What is wrong with the declaration, if anything.

@@ -156,10 +156,12 @@ Report check_shape_inference(const DeclarableOp& op, const Options& /*options*/)
       trial.vary(text(real, " placeholders"), [&] {
         OpArgsHolder call = trial.call(real);
         const Arrays results = trial.evaluate(call);
+        expect_specs(trial.op().calculateOutputShape(call), results);
         for (int k = 0; k < call.getNumInArrs(); ++k) {
           NDArray& array = call.getInArrs()[k];
           if (trial.input(k) != nullptr || trial.is_gradient(k)) array = placeholder(array.dtype(), array.shape());
         }
+        if (trial.op().schema().reads_values && !inferred(trial.op(), call)) return;
         expect_specs(trial.op().calculateOutputShape(call), results);
       });
     }

@@ -8,7 +8,8 @@ include(GoogleTest)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 set(arrays "${PROJECT_SOURCE_DIR}/tests_cpu/cpu/arrays.cpp")
-add_executable(cuda_tests ${sources} "${arrays}" "${PROJECT_SOURCE_DIR}/tests_cpu/registry/cases.cpp")
+add_executable(cuda_tests ${sources} "${arrays}" "${PROJECT_SOURCE_DIR}/tests_cpu/registry/cases.cpp"
+  "${PROJECT_SOURCE_DIR}/tests_cpu/registry/factorisations.cpp")
 target_link_libraries(cuda_tests PRIVATE ndops_test_support ndops::testing GTest::gtest_main)
 # Optimising GoogleTest's macros takes far longer than running them, but these two files touch every element.
 target_compile_options(cuda_tests PRIVATE -O0)

@@ -47,6 +47,8 @@ std::optional<std::string> first_difference(const NDArray& got, const NDArray& w
   return text("has ", *first, " as element ", first - actual.begin(), ", want ", *other);
 }
 
+}  // namespace
+
 std::optional<std::string> difference(const NDArray& got, const NDArray& want, double tolerance) {
   if (got.spec() != want.spec()) return text("is ", got.spec(), ", want ", want.spec());
   if (!is_floating(want.dtype())) return first_difference<int64_t>(got, want, std::equal_to());
@@ -59,6 +61,8 @@ std::optional<std::string> difference(const NDArray& got, const NDArray& want, d
     return std::abs(actual - wanted) <= tolerance * (std::abs(wanted) + (0.1 * largest) + 0.01);
   });
 }
+
+namespace {
 
 std::optional<std::string> fault_in_layout(const Case& recorded, checks::Layout layout) {
   OpArgsHolder call = recorded.call;
@@ -74,11 +78,12 @@ std::optional<std::string> fault_in_layout(const Case& recorded, checks::Layout 
     return text("gave ", results.size(), " result(s), want ", recorded.results.size());
   }
   for (std::size_t k = 0; k < results.size(); ++k) {
+    if (!recorded.is_unique && results[k].spec() == recorded.results[k].spec()) continue;
     if (const auto found = difference(results[k], recorded.results[k], recorded.tolerance)) {
       return text("result ", k, " ", *found);
     }
   }
-  return std::nullopt;
+  return recorded.is_unique ? std::nullopt : fault_in_factors(recorded, results);
 }
 
 }  // namespace
@@ -91,8 +96,8 @@ Case parse_case(const std::string& line) {
   for (const Json& value : list("i")) call.getIArgs().push_back(value.get<int64_t>());
   for (const Json& value : list("b")) call.getBArgs().push_back(value.get<bool>());
   for (const Json& value : list("d")) call.getDArgs().push_back(parse_data_type(value.get<std::string>()));
-  return {json.at("id").get<std::string>(), json.at("op").get<std::string>(), call, arrays_from(json.at("out")),
-          json.value("tol", 1e-4)};
+  return {json.at("id").get<std::string>(), json.at("op").get<std::string>(), call,
+          arrays_from(json.at("out")),      json.value("tol", 1e-4),          json.value("unique", true)};
 }
 
 std::vector<Case> load_cases(const std::filesystem::path& folder) {

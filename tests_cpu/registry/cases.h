@@ -24,6 +24,7 @@ struct Case {
   OpArgsHolder call;
   Arrays results;
   double tolerance = 0;
+  bool is_unique = true;  ///< False for "unique": false, where other factors than the recorded ones are as right.
 };
 
 Case parse_case(const std::string& line);
@@ -34,6 +35,11 @@ std::vector<Case> load_cases(const std::filesystem::path& folder);
 /// recorded number, types and shapes, equal integers, NaN and infinities in the same places, and elsewhere
 /// |got - want| <= tol * (|want| + 0.1 * max|want| + 0.01), where the maximum leaves out values above 1e30.
 std::optional<std::string> fault_in(const Case& recorded);
+
+/// How `got` differs from `want` by that rule, if it does.
+std::optional<std::string> difference(const NDArray& got, const NDArray& want, double tolerance);
+/// For a case that isn't unique: why the results, whose types and shapes are right, are no factors of its input.
+std::optional<std::string> fault_in_factors(const Case& recorded, ArraySpan results);
 
 using Row = std::map<std::string, std::string>;
 

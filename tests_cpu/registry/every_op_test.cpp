@@ -2,7 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include <fstream>
 #include <iostream>
+#include <iterator>
 #include <set>
 
 #include "ndops/testing/op_checks.h"
@@ -12,8 +14,10 @@ namespace ndops::test {
 namespace {
 
 checks::Options options_for(const DeclarableOp& op) {
-  static const std::set<std::string> kOnBlas = {"conv2d",         "convolution", "matmul",
-                                                "matrix_product", "relu_layer",  "xw_plus_b"};
+  static const std::set<std::string> kOnBlas = [] {
+    std::ifstream file(NDOPS_SOURCE_DIR "/tests_cpu/registry/ops_on_blas.txt");
+    return std::set<std::string>(std::istream_iterator<std::string>(file), {});
+  }();
   return {.calls_blas = kOnBlas.contains(op.getOpName()) || kOnBlas.contains(op.schema().derived_from)};
 }
 

@@ -110,8 +110,16 @@ class OpBuilder {
   /// Adds a last input, "key", which is drawn before the op runs, from the argument "seed" unless that is 0.
   /// A composite passes its key to the random ops that it calls.
   OpBuilder& random();
-  /// Marks a primitive that reads or changes state, so that it is never merged, moved or precomputed.
+  /// Marks a primitive that reads or changes state, so that it is never merged, moved or precomputed. It runs on the
+  /// host.
   OpBuilder& stateful();
+  /// Lets a composite's body read its inputs' elements, for shapes that depend on them. The body then runs on every
+  /// call. A composite that calls such an op needs this too.
+  OpBuilder& reads_values();
+  /// Marks an op that is sequential by nature, and runs on the host whatever its arrays' device.
+  OpBuilder& on_host();
+  /// Marks a composite that takes or gives lists. Tapes and tracers don't see it, only the ops that its body calls.
+  OpBuilder& uses_lists();
 
   // ---- Gradients. A composite has them without any of these.
 

@@ -49,7 +49,8 @@ class OpArgsHolder {
   /// `isInPlace` the inputs are copied, so the forward op may go on to overwrite them.
   OpArgsHolder createArgsHolderForBP(ArraySpan gradients, bool isInPlace = false) const;
   /// Whether createArgsHolderForBP made this holder, which settles that its last arrays are the gradients.
-  bool isForBP() const { return is_for_bp_; }
+  bool isForBP() const { return gradient_count_ > 0; }
+  std::size_t getNumGradients() const { return gradient_count_; }
 
  private:
   Arrays inputs_;
@@ -59,7 +60,7 @@ class OpArgsHolder {
   DataTypes d_args_;
   Strings s_args_;
   std::size_t copied_inputs_ = 0;
-  bool is_for_bp_ = false;
+  std::size_t gradient_count_ = 0;
 };
 
 }  // namespace ndops

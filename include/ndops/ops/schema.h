@@ -82,6 +82,10 @@ struct OpSchema {
   bool is_random = false;
   /// Whether the number of results depends on the call. Otherwise there is one for each name in `outputs`.
   bool has_many_outputs = false;
+  /// Whether its results' shapes can depend on its inputs' elements. A call in which they do can't be traced.
+  bool reads_values = false;
+  /// Whether it takes or gives a list of arrays (ndops/ops/lists.h).
+  bool uses_lists = false;
   std::vector<InputSchema> inputs;
   std::vector<ArgSchema> args;
   std::vector<ArrayRole> array_roles;
