@@ -13,8 +13,10 @@ find_package(nanobind 3.1 CONFIG REQUIRED)
 
 set(root "${PROJECT_BINARY_DIR}/python")
 set(package "${root}/ndops")
+# pip provides the build's requirements through PYTHONPATH.
+string(JOIN ":" search_path "${root}" $ENV{PYTHONPATH})
 # -P keeps the sources, which lie beside the scripts, from hiding the built package.
-set(python "${CMAKE_COMMAND}" -E env "PYTHONPATH=${root}" PYTHONDONTWRITEBYTECODE=1 "${Python_EXECUTABLE}" -P)
+set(python "${CMAKE_COMMAND}" -E env "PYTHONPATH=${search_path}" PYTHONDONTWRITEBYTECODE=1 "${Python_EXECUTABLE}" -P)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(ndops_python_native NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ndops ${sources})
