@@ -156,7 +156,7 @@ class Op {
       if (is_array(value) || is_numpy_value(value)) refuse_type(parameter.label, "a sequence of arrays", value);
       const nb::tuple arrays = items_of(value);
       for (const nb::handle array : arrays) inputs.add(array, parameter.input);
-      if (arrays.size() == 0) inputs.add({}, parameter.input);
+      if (arrays.empty()) inputs.add({}, parameter.input);
     } else if (is_given && parameter.argument != nullptr && is_number(value) &&
                parameter.argument->kind != NDOPS_KIND_FLOAT) {
       // As a keyword its bounds are checked. A float argument has none, and would round a large integer.

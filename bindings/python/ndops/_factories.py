@@ -1,4 +1,4 @@
-"""New arrays, on the host. Unless it is said otherwise, they are float32."""
+"""New arrays. Unless it is said otherwise, they are float32."""
 
 from collections.abc import Sequence
 from typing import Any, SupportsIndex, TypeAlias
@@ -15,32 +15,36 @@ from ._schema import op_function
 Shape: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
 
+def _create(shape: Shape, dtype: DTypeLike | None, fill: object) -> Array:
+    return _native.create(shape, "float32" if dtype is None else dtype, fill)
+
+
 def array(x: object, dtype: DTypeLike | None = None) -> Array:
     """A row-major copy of anything that `asarray` takes."""
     return asarray(x, dtype).copy()
 
 
-def empty(shape: Shape, dtype: DTypeLike = "float32") -> Array:
+def empty(shape: Shape, dtype: DTypeLike | None = None) -> Array:
     """An array whose elements are yet to be written."""
-    return _native.create(shape, dtype, None)
+    return _create(shape, dtype, None)
 
 
-def zeros(shape: Shape, dtype: DTypeLike = "float32") -> Array:
+def zeros(shape: Shape, dtype: DTypeLike | None = None) -> Array:
     """An array of zeros."""
-    return _native.create(shape, dtype, 0)
+    return _create(shape, dtype, 0)
 
 
-def ones(shape: Shape, dtype: DTypeLike = "float32") -> Array:
+def ones(shape: Shape, dtype: DTypeLike | None = None) -> Array:
     """An array of ones."""
-    return _native.create(shape, dtype, 1)
+    return _create(shape, dtype, 1)
 
 
-def full(shape: Shape, value: float | np.generic, dtype: DTypeLike | None = None) -> Array:
-    """An array of one number. By default a bool gives bool, an int int64, and a NumPy scalar its own type."""
-    number = value.item() if isinstance(value, np.generic) else value
-    if dtype is None:
-        dtype = "float32" if isinstance(value, float) and not isinstance(value, np.generic) else asarray(value).dtype
-    return _native.create(shape, dtype, number)
+def full(shape: Shape, value: float | np.generic | Array, dtype: DTypeLike | None = None) -> Array:
+    """An array of one number. By default a float gives float32, an int int64, and anything else its own type."""
+    if type(value) in (bool, int, float):
+        return _create(shape, asarray(value).dtype if dtype is None and type(value) is not float else dtype, value)
+    result: Array = op_function("fill")(asarray(value), shape, dtype)
+    return result
 
 
 def zeros_like(x: npt.ArrayLike, dtype: DTypeLike | None = None) -> Array:

@@ -105,8 +105,9 @@ class _Methods:
         return numpy_copy(self).tolist()
 
     def sum(self: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
-        """The sum over some axes, or over all."""
-        return _reduced("reduce_sum", self, axis, keepdims)
+        """The sum over some axes, or over all. As in NumPy, integers are summed in 64 bits."""
+        widened = {"i": "int64", "u": "uint64"}.get(self.dtype.kind)
+        return _reduced("reduce_sum", asarray(self, widened), axis, keepdims)
 
     def mean(self: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
         """The mean over some axes, or over all."""
@@ -167,6 +168,9 @@ class _Methods:
             raise ArgumentTypeError(f"only an integer array of rank 0 is an integer, not {self.dtype}{self.shape}")
         return int(_native.item(self))
 
+    def __round__(self: Any, digits: int | None = None, /) -> Any:
+        return round(_native.item(self), digits)
+
     def __format__(self: Any, spec: str, /) -> str:
         return format(_native.item(self), spec) if spec else str(self)
 
@@ -206,3 +210,5 @@ class _Methods:
 for _name, _member in vars(_Methods).items():
     if callable(_member) or isinstance(_member, property):
         setattr(Array, _name, _member)
+    if callable(_member):
+        _member.__qualname__ = f"Array.{_name}"

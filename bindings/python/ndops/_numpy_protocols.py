@@ -13,6 +13,9 @@ from ._errors import ArgumentTypeError
 from ._native import Array
 from ._trees import leaves, map_leaves
 
+_NUMPY_VALUES = (np.ndarray, np.generic)
+_OPERANDS = (Array, int, float, *_NUMPY_VALUES)
+
 # `numpy_array + array` arrives as one of these.
 _OPERATORS: dict[np.ufunc, Callable[[Any, Any], Any]] = {
     np.add: operator.add,
@@ -48,28 +51,24 @@ def to_numpy(array: Array, dtype: npt.DTypeLike | None = None, copy: bool | None
 
 def apply_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
     if method == "__call__" and not options and ufunc in _OPERATORS:
-        return _OPERATORS[ufunc](*(asarray(x) if isinstance(x, np.ndarray | np.generic) else x for x in inputs))
+        x, y = inputs
+        if not (isinstance(x, _OPERANDS) and isinstance(y, _OPERANDS)):
+            x, y = asarray(x), asarray(y)
+        # Left as it is, NumPy's operand would hand the operation back to NumPy.
+        return _OPERATORS[ufunc](asarray(x) if isinstance(x, _NUMPY_VALUES) else x, y)
     return apply_function(getattr(ufunc, method), inputs, options, ufunc.__name__)
 
 
 def apply_function(function: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any], name: str) -> Any:
     """NumPy's own result, unless that would carry on the values of an array that a tape follows."""
-    is_taped = False
-
-    def unwrapped(value: Any) -> Any:
-        nonlocal is_taped
-        if not isinstance(value, Array):
-            return value
-        is_taped = is_taped or value.is_taped
-        return to_numpy(value)
-
-    plain_args, plain_options = map_leaves(unwrapped, (args, options))
+    arrays = [value for value in leaves((args, options)) if isinstance(value, Array)]
+    if not arrays:  # They are in some other container, or in like=.
+        return NotImplemented
+    is_taped = any(array.is_taped for array in arrays)
     if is_taped and options.get("out") is not None:
         raise _dropped_gradient(name)
-    try:
-        result = function(*plain_args, **plain_options)
-    except RecursionError:
-        raise ArgumentTypeError(f"numpy.{name} found arrays of ndops in something other than a list or tuple") from None
+    args, options = map_leaves(lambda value: to_numpy(value) if isinstance(value, Array) else value, (args, options))
+    result = function(*args, **options)
     # None comes from functions such as numpy.copyto, which leave the values elsewhere.
     if is_taped and (result is None or any(isinstance(x, float) or _is_floating(x) for x in leaves(result))):
         raise _dropped_gradient(name)
@@ -77,7 +76,7 @@ def apply_function(function: Callable[..., Any], args: tuple[Any, ...], options:
 
 
 def _is_floating(value: object) -> bool:
-    return isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "fc"
+    return isinstance(value, _NUMPY_VALUES) and value.dtype.kind in "fc"
 
 
 def _dropped_gradient(name: str) -> ArgumentTypeError:

@@ -65,12 +65,17 @@ def _described_inputs(given: tuple[Any, ...]) -> Mapping[str, Any] | Sequence[An
 
 
 def _holds_only_numbers(value: object) -> bool:
-    return all(map(_holds_only_numbers, value)) if isinstance(value, list | tuple) else isinstance(value, int | float)
+    if isinstance(value, list | tuple):
+        return all(map(_holds_only_numbers, value))
+    return value is None or isinstance(value, int | float)
 
 
 def _type_and_shape(item: Any) -> tuple[Any, list[Any]]:
     if is_spec(item):
         return item[0], spec_extents(item[1])
+    if isinstance(item, tuple):
+        # Were it read as an example, a bare shape would silently give an input of int64.
+        raise ArgumentTypeError(f"an input is an example array or a pair such as ('float32', (None, 3)), not {item!r}")
     example = asarray(item)
     return example.dtype, spec_extents(example.shape)
 

@@ -34,6 +34,13 @@ def test_factories_refuse_bad_shapes_and_types(arguments):
 def test_a_fill_value_must_fit_the_type():
     with pytest.raises(ndops.Error, match="-1 doesn't fit"):
         ndops.full(2, -1, "uint8")
+    with pytest.raises(ndops.Error, match="NoneType"):
+        ndops.full(2, None, "float32")
+
+
+def test_sums_of_narrow_integers_do_not_wrap():
+    for dtype in "int8", "uint8":
+        assert_same(ndops.full(3, 100, dtype).sum(), np.full(3, 100, dtype).sum())
 
 
 def test_views_and_copies_follow_numpy():
@@ -78,6 +85,7 @@ def test_single_elements_become_python_numbers():
         item = ndops.asarray([[value]]).item()
         assert (item, type(item)) == (value, type(value))
     assert (int(ndops.asarray(-2.7)), float(ndops.asarray(3)), bool(ndops.zeros(1))) == (-2, 3.0, False)
+    assert (round(ndops.asarray(2.7)), round(ndops.asarray(0.26), 1)) == (3, 0.3)
     assert "abc"[ndops.asarray(1)] == "b"
     assert f"{ndops.asarray(0.125):.2f}" == "0.12"
     for convert in bool, int, float, ndops.Array.item:

@@ -75,6 +75,8 @@ def test_auxiliary_results_are_passed_on():
         (lambda x: x[x > 1], [0, 1, 1]),
         (lambda x: (+x).copy().astype("float32").reshape(3, 1).T.to("cpu"), [1, 1, 1]),
         (lambda x: sum(x), [1, 1, 1]),
+        (lambda x: ndops.full(4, x[1]), [0, 4, 0]),
+        (lambda x: np.multiply(range(3), x), [0, 1, 2]),
         (lambda x: ndops.call("square", [x])[0], [2, 4, 6]),
         (lambda x: ops.sgd_updater(np.ones(2), x[0]), [2, 0, 0]),
     ],
@@ -115,6 +117,11 @@ def accumulated(total):
 def test_what_would_drop_a_gradient_is_refused(function):
     with pytest.raises(ndops.Error, match="tape"):
         grad(function)(np.ones(3))
+
+
+def test_the_gradient_goes_through_a_graph():
+    graph = ndops.trace(ops.square, np.ones(2))
+    assert grad(graph)(np.array([1.0, 3])).tolist() == [2, 6]
 
 
 def test_numpy_may_still_look_at_a_taped_array():

@@ -131,6 +131,12 @@ def test_a_bad_trace_says_what_is_wrong(function, options, words):
         ndops.trace(function, SPEC, **options)
 
 
+@pytest.mark.parametrize("given", [(4, 3), (None, 3), {"x": (4, 3)}, ("float32", None)])
+def test_an_input_needs_both_a_type_and_a_shape(given):
+    with pytest.raises(ndops.Error, match="pair"):
+        ndops.trace(abs, given)
+
+
 def test_a_traced_array_knows_only_its_fixed_extents():
     def function(x):
         assert (x.shape, x.size, x.strides, x.ndim, x.is_traced) == ((None, 3), None, None, 2, True)

@@ -26,6 +26,18 @@ def test_the_list_is_sorted_and_every_name_has_a_documented_function():
         assert not keyword.iskeyword(name) or getattr(ops, f"{name}_") is function
 
 
+def test_names_that_python_reserves_get_an_underscore(monkeypatch):
+    schema = ndops._native.describe_op("lrelu")
+    schema["inputs"][0]["name"], schema["arguments"][0]["name"] = "out", "lambda"
+    monkeypatch.setattr(ndops._native, "aliases_by_name", lambda: {"lrelu": ("while",)})
+    monkeypatch.setattr(ndops._native, "describe_op", {"while": schema, "lrelu": schema}.__getitem__)
+    monkeypatch.setattr(ndops._schema, "op_function", ndops._schema.op_function.__wrapped__)
+    assert dir(ops) == ["lrelu", "while", "while_"]
+    function = ndops._schema.op_function("while_")
+    assert str(inspect.signature(function)) == "(out_, lambda_=0.01, *, out=None)"
+    assert function(out_=-1.0, lambda_=2).item() == function(-1.0, **{"lambda": 2}).item() == -2
+
+
 def test_aliases_are_the_same_function_and_functions_pickle():
     assert ops.mmul is ops.matmul
     assert pickle.loads(pickle.dumps(ops.relu)) is ops.relu
