@@ -7,35 +7,66 @@ JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 BUNDLE_ARCHITECTURES ?= 75-real;80-real;90
 BUILD_DIR := build/$(PRESET)
 BUILD := cmake --build --preset $(PRESET) --parallel $(JOBS)
+# Whether to build the jar and the Python package. A JVM or an interpreter can't load a library with sanitizers.
+BINDINGS ?= $(if $(filter asan,$(PRESET)),OFF,ON)
+NO_BINDINGS := -DNDOPS_BUILD_JAVA=OFF -DNDOPS_BUILD_PYTHON=OFF
+ifeq ($(BINDINGS),ON)
+BINDING_GROUPS := java python
+BINDING_FLAGS := -DNDOPS_BUILD_JAVA=ON -DNDOPS_BUILD_PYTHON=ON -DPython_EXECUTABLE="$$(tools/python_env.sh)"
+else
+BINDING_FLAGS := $(NO_BINDINGS)
+endif
 
-.PHONY: help demo build test bench gpu-bundle lint format clean
+.PHONY: help demo build test jar package test-install bench bench-bindings gpu-bundle lint format clean
 # The targets share one build folder.
 .NOTPARALLEL:
 
 help:
 	@echo "make demo     train a small network on handwritten digits, save it and run it (DEVICE=cuda for a GPU)"
-	@echo "make build    build the library, the ndops command, examples, tests and benchmarks"
+	@echo "make build    build the library, the ndops command, the bindings, examples, tests and benchmarks"
 	@echo "make test     build everything and run the tests (ARGS goes to ctest)"
+	@echo "make jar      build $(BUILD_DIR)/java/ndops.jar"
+	@echo "make package  build a .deb and a self-contained tarball in $(BUILD_DIR)/packages"
+	@echo "make test-install  install in each documented way, outside the checkout, and run a graph"
 	@echo "make bench    run the benchmarks (ARGS goes to ndops_bench)"
+	@echo "make bench-bindings  time small calls and concurrent callers from Java and Python"
 	@echo "make gpu-bundle  pack the CUDA tests and benchmark to run on a machine with a GPU"
 	@echo "make lint     check with clang-format, clang-tidy, ruff and mypy"
 	@echo "make format   reformat the C++ and Python files"
 	@echo "make clean    remove build/"
 	@echo "PRESET is release (the default), gpu, ci or asan. JOBS defaults to the number of CPUs."
+	@echo "BINDINGS=OFF leaves out Java and Python."
 
 demo:
 	@tools/install_packages.sh build
-	cmake --preset $(PRESET) -DNDOPS_BUILD_TESTS=OFF -DNDOPS_BUILD_BENCH=OFF
+	cmake --preset $(PRESET) -DNDOPS_BUILD_TESTS=OFF -DNDOPS_BUILD_BENCH=OFF $(NO_BINDINGS)
 	$(BUILD) --target ndops_cli digits $(if $(filter cuda%,$(DEVICE)),ndops_cuda)
 	DEVICE=$(DEVICE) examples/digits/demo.sh $(BUILD_DIR)
 
 build:
-	@tools/install_packages.sh build test bench
-	cmake --preset $(PRESET)
+	@tools/install_packages.sh build test bench $(BINDING_GROUPS)
+	cmake --preset $(PRESET) $(BINDING_FLAGS)
 	$(BUILD)
 
 test: build
 	ctest --preset $(PRESET) --parallel $(JOBS) --progress $(ARGS)
+
+jar:
+	@tools/install_packages.sh build java
+	cmake --preset $(PRESET) -DNDOPS_BUILD_TESTS=OFF -DNDOPS_BUILD_BENCH=OFF -DNDOPS_BUILD_JAVA=ON
+	$(BUILD) --target ndops_jar
+
+package:
+	@tools/install_packages.sh build package $(filter java,$(BINDING_GROUPS))
+	cmake --preset $(PRESET) -DNDOPS_BUILD_TESTS=OFF -DNDOPS_BUILD_BENCH=OFF -DNDOPS_BUILD_JAVA=$(BINDINGS)
+	$(BUILD) --target ndops_packages
+
+test-install: build
+	@tools/install_packages.sh package
+	tests_install/run.sh $(BUILD_DIR) $(ARGS)
+
+bench-bindings: build
+	PYTHONPATH=$(BUILD_DIR)/python "$$(tools/python_env.sh)" bench/python/with_java.py $(BUILD_DIR) $(ARGS)
 
 bench:
 	@tools/install_packages.sh build bench
