@@ -2,6 +2,7 @@
 #include "ndops/ops/shapes.h"
 #include "ops/adapters.h"
 #include "ops/primitives.h"
+#include "ops/rearranging.h"
 #include "ops/slice_layout.h"
 
 namespace ndops {
@@ -150,6 +151,10 @@ NDOPS_OP(strided_slice)
 
 NDArray subarray(const NDArray& x, IntSpan begin, IntSpan size, IntSpan step) {
   return subarray_op({&x, 1}, {begin, size, step});
+}
+
+NDArray overwrite_subarray(const NDArray& x, const NDArray& update, IntSpan begin, IntSpan step) {
+  return overwrite_subarray_op({x, update}, {begin, step});
 }
 
 NDArray narrow(const NDArray& x, int axis, int64_t begin, int64_t size) {
