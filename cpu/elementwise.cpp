@@ -23,6 +23,14 @@ bool register_functor(const char* name, Functor functor) {
 void blend(const KernelCall& call) { map(blend_row_op(call.outputs[0].dtype()), call.outputs[0], call.inputs); }
 void copy_input(const KernelCall& call) { copy(call.outputs[0], call.inputs[0]); }
 
+/// Both sides are taken in the narrower type, for which both are aligned.
+void bitcast(const KernelCall& call) {
+  const ArrayView& to = call.outputs[0];
+  const ArrayView& from = call.inputs[0];
+  const ShapeInfo* const narrower = to.size() > from.size() ? to.info : from.info;
+  copy({to.data, narrower}, {from.data, narrower});
+}
+
 void iota(const KernelCall& call) {
   auto* const out = call.outputs[0].as<int64_t>();
   parallel_for(call.outputs[0].size(), kElementsPerThread, [&](int64_t begin, int64_t end) {
@@ -32,6 +40,7 @@ void iota(const KernelCall& call) {
 
 NDOPS_CPU_KERNEL(blend, on_any_layout(blend));
 NDOPS_CPU_KERNEL(cast, on_any_layout(copy_input));
+NDOPS_CPU_KERNEL(bitcast, {.run = bitcast, .takes_halves = true});
 NDOPS_CPU_KERNEL(dup, on_any_layout(copy_input));
 [[maybe_unused]] const bool kCopiesAreRegistered = register_copying_kernels(DeviceKind::kCpu);
 NDOPS_CPU_KERNEL(iota, {.run = iota});

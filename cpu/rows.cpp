@@ -97,11 +97,7 @@ RowOp make_row_op(DataType dtype) {
       return {binary_row<F, T>, data_type_of<decltype(F::apply(T(), T()))>(), {kType, kType}, 0b11, kCost};
     }
   };
-  if constexpr (F::kRealOnly) {
-    return visit_real_type(dtype, make);
-  } else {
-    return visit_compute_type(compute_type(dtype), make);
-  }
+  return visit_functor_type<F>(dtype, make);
 }
 
 RowOp find_row_op(Functor functor, DataType dtype) {

@@ -1,5 +1,6 @@
 #include "cuda/backend.h"
 #include "cuda/families.h"
+#include "cuda/kernels/special_function.h"
 #include "cuda/map.h"
 #include "ops/portable_kernels.h"
 
@@ -76,6 +77,21 @@ void copy(const KernelCall& call) {
                [&](const MapJob& job) { map_copy(queue, job); });
 }
 
+/// Both sides are taken in the narrower type, for which both are aligned.
+void bitcast(const KernelCall& call) {
+  const ShapeInfo* const narrower =
+      (call.outputs[0].size() > call.inputs[0].size() ? call.outputs : call.inputs)[0].info;
+  const ArrayView to{call.outputs[0].data, narrower};
+  const ArrayView from{call.inputs[0].data, narrower};
+  copy({call.op, call.args, {&from, 1}, {&to, 1}, call.device});
+}
+
+void evaluate_special(const KernelCall& call) {
+  visit_real_type(call.outputs[0].dtype(), [&]<class T>() {
+    special_function(queue_of(call.device), special::job_of<T>(call), call.outputs[0].size());
+  });
+}
+
 void blend(const KernelCall& call) {
   const std::array operands = {call.outputs[0], call.inputs[0], call.inputs[1], call.inputs[2]};
   const int length = operands[2].dtype() == operands[3].dtype() ? kVectorBytes / size_of(operands[0].dtype()) : 1;
@@ -125,6 +141,8 @@ void add_elementwise_kernels() {
   add_kernel("blend", on_any_layout(blend));
   add_kernel("cast", on_any_layout(copy));
   add_kernel("dup", on_any_layout(copy));
+  add_kernel("bitcast", {.run = bitcast, .takes_halves = true});
+  add_kernel("special_function", {.run = evaluate_special});
   add_kernel("iota", {.run = count_up});
   add_kernel("philox", {.run = draw});
   register_copying_kernels(DeviceKind::kCuda);

@@ -8,7 +8,7 @@ using namespace ndops;
 
 namespace {
 
-NDOPS_OP(swish)
+NDOPS_OP(my_gate)
     .doc("x * sigmoid(beta * x).")
     .input("x", kFloating)
     .float_arg("beta", 1)
@@ -39,7 +39,7 @@ NDOPS_OP(cube_root)
 
 int main() try {
   const NDArray x = NDArray::vector<float>({1, 8, 27});
-  std::cout << swish_op({x}, {2.0}) << '\n' << cube_root_op({x}) << '\n';
+  std::cout << my_gate_op({x}, {2.0}) << '\n' << cube_root_op({x}) << '\n';
   std::cout << call_op("cube_root_bp", {x, ones_as(x)})[0] << '\n';
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -89,7 +89,7 @@ constexpr bool kConvertsVectors =
 }  // namespace
 
 void map_functor(const Queue& queue, Functor functor, DataType dtype, const MapJob& job) {
-  visit_functor(functor, [&]<class F>() { (F::kArity == 1 ? map_unary : map_binary)(queue, functor, dtype, job); });
+  visit_functor(functor, [&]<class F>() { map_with<F>(queue, dtype, job); });
 }
 
 int functor_vector_length(Functor functor, DataType dtype) {

@@ -62,7 +62,8 @@ struct MapElements {
 };
 
 template <class F, class T>
-inline constexpr bool kHasVectorKernel = !kIsSlow<F> && (!F::kRealOnly || std::is_floating_point_v<Compute<T>>);
+inline constexpr bool kHasVectorKernel =
+    !kIsSlow<F> && (std::is_floating_point_v<Compute<T>> ? !F::kIntegerOnly : !F::kRealOnly);
 
 template <class F>
 void map_with(const Queue& queue, DataType dtype, const MapJob& job) {
@@ -80,16 +81,16 @@ void map_with(const Queue& queue, DataType dtype, const MapJob& job) {
   };
   if (job.in_vectors) {
     visit_type(dtype, on_vectors);
-  } else if constexpr (F::kRealOnly) {
-    visit_real_type(dtype, on_elements);
   } else {
-    visit_compute_type(compute_type(dtype), on_elements);
+    visit_functor_type<F>(dtype, on_elements);
   }
 }
 
-/// Each is in a file of its own, so that the two compile side by side.
-void map_unary(const Queue& queue, Functor functor, DataType dtype, const MapJob& job);
-void map_binary(const Queue& queue, Functor functor, DataType dtype, const MapJob& job);
+// Each group of functors is instantiated in a file of its own, so that they compile side by side.
+#define NDOPS_INSTANTIATE_MAP(Name) template void map_with<functors::Name>(const Queue&, DataType, const MapJob&);
+#define NDOPS_DECLARE_MAP(Name) extern NDOPS_INSTANTIATE_MAP(Name)
+NDOPS_FOR_EACH_FUNCTOR(NDOPS_DECLARE_MAP)
+#undef NDOPS_DECLARE_MAP
 
 template <class Body>
 void visit_functor(Functor functor, const Body& body) {

@@ -1,3 +1,4 @@
+#include "ndops/ops/math.h"
 #include "ops/operands.h"
 #include "ops/primitives.h"
 
@@ -10,27 +11,35 @@ Arrays share_between(const NDArray& grad, const NDArray& x_wins, const NDArray& 
   return {where(x_wins, grad, where(y_wins, 0, half)), where(y_wins, grad, where(x_wins, 0, half))};
 }
 
-NDOPS_OP(add).doc("x + y.").with(binary_op).elementwise(ResultType::kPromoted).derivative([](const Backward& d) {
-  return Arrays{d.grad, d.grad};
-});
+/// The gradients of x - n * y, for the whole number n that leaves the op's result.
+Arrays remainder_gradients(const Backward& d, const NDArray& x, const NDArray& y) {
+  return {d.grad, d.grad * rint((d.out - x) / y)};
+}
+
+NDOPS_OP(add)
+    .doc("x + y.")
+    .aliases({"Add", "add_scalar"})
+    .with(binary_op)
+    .elementwise(ResultType::kPromoted)
+    .derivative([](const Backward& d) { return Arrays{d.grad, d.grad}; });
 
 NDOPS_OP(subtract)
     .doc("x - y.")
-    .aliases({"Sub", "sub"})
+    .aliases({"Sub", "sub", "Subtract", "sub_scalar"})
     .with(binary_op)
     .elementwise(ResultType::kPromoted)
     .derivative([](const Backward& d) { return Arrays{d.grad, -d.grad}; });
 
 NDOPS_OP(multiply)
     .doc("x * y.")
-    .aliases({"Mul"})
+    .aliases({"Mul", "Multiply", "mul_scalar"})
     .with(binary_op)
     .elementwise(ResultType::kPromoted)
     .derivative([](const Backward& d, const NDArray& x, const NDArray& y) { return Arrays{d.grad * y, d.grad * x}; });
 
 NDOPS_OP(divide)
     .doc("x / y. Integers truncate, and give 0 when divided by 0.")
-    .aliases({"Div"})
+    .aliases({"Div", "Divide", "div_scalar"})
     .with(binary_op)
     .elementwise(ResultType::kPromoted)
     .derivative([](const Backward& d, const NDArray& /*x*/, const NDArray& y) {
@@ -40,12 +49,14 @@ NDOPS_OP(divide)
 
 NDOPS_OP(floordiv)
     .doc("x / y rounded down. Integers give 0 when divided by 0.")
+    .aliases({"FloorDiv"})
     .with(binary_op)
     .elementwise(ResultType::kPromoted)
     .derivative([] { return Arrays(); });
 
 NDOPS_OP(mod)
     .doc("The remainder of floordiv, which has the sign of y.")
+    .aliases({"Mod"})
     .with(binary_op)
     .elementwise(ResultType::kPromoted)
     .derivative([](const Backward& d, const NDArray& x, const NDArray& y) {
@@ -56,6 +67,7 @@ NDOPS_OP(Pow)
     .doc(
         "x to the power y. A negative power of an integer truncates. Where x is negative there is no derivative by y, "
         "and as in libnd4j its gradient is 0.")
+    .aliases({"pow", "pow_pairwise"})
     .input("x")
     .input("y")
     .elementwise(ResultType::kPromoted)
@@ -70,6 +82,7 @@ NDOPS_OP(Pow)
 
 NDOPS_OP(maximum)
     .doc("The larger of x and y; NaN if either is.")
+    .aliases({"MaxPairwise", "max_pairwise", "max_scalar"})
     .with(binary_op)
     .elementwise(ResultType::kPromoted)
     .derivative([](const Backward& d, const NDArray& x, const NDArray& y) {
@@ -78,6 +91,7 @@ NDOPS_OP(maximum)
 
 NDOPS_OP(minimum)
     .doc("The smaller of x and y; NaN if either is.")
+    .aliases({"MinPairwise", "min_pairwise", "scalar_min"})
     .with(binary_op)
     .elementwise(ResultType::kPromoted)
     .derivative([](const Backward& d, const NDArray& x, const NDArray& y) { return share_between(d.grad, x<y, x> y); });
@@ -88,19 +102,21 @@ NDOPS_OP(realdiv)
     .with(binary_op)
     .composite([](const NDArray& x, const NDArray& y) { return (is_floating(y.dtype()) ? x : as_floating(x)) / y; });
 
-NDOPS_OP(floormod).doc("The same as mod.").with(binary_op).composite([](const NDArray& x, const NDArray& y) {
-  return mod(x, y);
-});
+NDOPS_OP(floormod)
+    .doc("The same as mod.")
+    .aliases({"FloorMod"})
+    .with(binary_op)
+    .composite([](const NDArray& x, const NDArray& y) { return mod(x, y); });
 
 NDOPS_OP(reversesubtract)
     .doc("y - x.")
-    .aliases({"RSub"})
+    .aliases({"RSub", "ReverseSubtract", "rsub_scalar"})
     .with(binary_op)
     .composite([](const NDArray& x, const NDArray& y) { return y - x; });
 
 NDOPS_OP(reversedivide)
     .doc("y / x.")
-    .aliases({"RDiv"})
+    .aliases({"RDiv", "ReverseDivide", "rdiv_scalar"})
     .input("x")
     .input("y")
     .composite([](const NDArray& x, const NDArray& y) { return y / x; })
@@ -108,7 +124,7 @@ NDOPS_OP(reversedivide)
 
 NDOPS_OP(squaredsubtract)
     .doc("(x - y) squared.")
-    .aliases({"squareddifference"})
+    .aliases({"squareddifference", "SquaredSubtract", "SquaredReverseSubtract"})
     .with(binary_op)
     .in_float32()
     .composite([](const NDArray& x, const NDArray& y) { return square(x - y); });
@@ -127,6 +143,63 @@ NDOPS_OP(clipbyvalue)
     })
     .sample("[3,4] t=-1,0.5")
     .sample("[3,4] []=-1 []=1");
+
+NDOPS_OP(fmod)
+    .doc("The remainder of truncatediv, which has the sign of x. Integers give 0 when divided by 0.")
+    .aliases({"FMod", "TruncateMod", "truncatemod", "fmod_scalar"})
+    .with(binary_op)
+    .elementwise(ResultType::kPromoted)
+    .derivative(remainder_gradients);
+
+NDOPS_OP(remainder)
+    .doc(
+        "x less the nearest multiple of y, the even one in a tie, as in IEEE 754. NumPy's remainder is mod. Integers "
+        "give 0 when divided by 0, and unsigned ones wrap.")
+    .aliases({"Remainder", "remainder_scalar"})
+    .input("x")
+    .input("y")
+    .elementwise(ResultType::kPromoted)
+    .derivative(remainder_gradients)
+    .sample("[2,3]=3.2,6.3,7.1,9.2,13.3,0.2 [2,1]=3.1,4.1")
+    .sample("[3]=-7.3,6.8,-1.1 []=-3.3");
+
+NDOPS_OP(truncatediv)
+    .doc("x / y rounded towards zero. Integers give 0 when divided by 0.")
+    .aliases({"TruncateDiv"})
+    .with(binary_op)
+    .in_float32()
+    .composite([](const NDArray& x, const NDArray& y) { return trunc(x / y); })
+    .derivative([] { return Arrays(); });
+
+NDOPS_OP(reversemod)
+    .doc("mod(y, x).")
+    .aliases({"ReverseMod"})
+    .input("x")
+    .input("y")
+    .composite([](const NDArray& x, const NDArray& y) { return mod(y, x); })
+    .sample("[3]:0.3..1.7 [2,3]");
+
+NDOPS_OP(divide_no_nan)
+    .doc("x / y, but 0 where y is 0. The gradients are 0 there too.")
+    .aliases({"DivideNoNan", "SafeDivide"})
+    .with(binary_op)
+    .composite([](const NDArray& x, const NDArray& y) {
+      const NDArray is_zero = y == false;
+      return where(is_zero, false, x / where(is_zero, true, y));
+    });
+
+NDOPS_OP(axpy)
+    .doc("alpha * x + y.")
+    .aliases({"Axpy"})
+    .input("x", kFloating)
+    .input("y", kFloating)
+    .float_operand("alpha", 1)
+    .in_float32()
+    .composite([](const NDArray& x, const NDArray& y, const NDArray& alpha) {
+      return (operand_as(alpha, promote(x.dtype(), y.dtype())) * x) + y;
+    })
+    .sample("[2,3] [2,3] t=1.5")
+    .sample("[2,3] [3] []");
 
 }  // namespace
 
@@ -148,5 +221,8 @@ const NDArray& operator+=(const NDArray& x, const Operand& y) { return call_in_p
 const NDArray& operator-=(const NDArray& x, const Operand& y) { return call_in_place(subtract_op, x, y); }
 const NDArray& operator*=(const NDArray& x, const Operand& y) { return call_in_place(multiply_op, x, y); }
 const NDArray& operator/=(const NDArray& x, const Operand& y) { return call_in_place(divide_op, x, y); }
+
+NDArray fmod(const Operand& x, const Operand& y) { return call_arithmetic(fmod_op, x, y); }
+NDArray divide_no_nan(const NDArray& x, const NDArray& y) { return divide_no_nan_op({x, y}); }
 
 }  // namespace ndops

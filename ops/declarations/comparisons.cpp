@@ -1,3 +1,4 @@
+#include "ndops/ops/math.h"
 #include "ops/operands.h"
 #include "ops/primitives.h"
 
@@ -10,21 +11,54 @@ void logical(OpBuilder& op) {
   op.input("x").input("y").not_differentiable().sample("bool[2,3] bool[3]").sample("[4]=0,0,2,-1 [4]=0,3,0,1");
 }
 
+void predicate(OpBuilder& op) { op.input("x").not_differentiable().sample("[2,3]"); }
+
+/// Compares two arrays of one element each.
+template <NDArray (*kCompare)(const Operand&, const Operand&)>
+void scalar_comparison(OpBuilder& op) {
+  op.input("x")
+      .input("y")
+      .not_differentiable()
+      .composite([](const NDArray& x, const NDArray& y) {
+        return kCompare(operand_as(x, x.dtype()), operand_as(y, y.dtype()));
+      })
+      .sample("[]=1 []=2")
+      .sample("[1]=2 [1,1]=2");
+}
+
 /// Applies an op to the operands' truth values. As in libnd4j, numbers give numbers.
 NDArray on_truth_values(NDArray (*op)(const Operand&, const Operand&), const NDArray& x, const NDArray& y) {
   return op(x.as_type(kBool), y.as_type(kBool)).as_type(promote(x.dtype(), y.dtype()));
 }
 
-NDOPS_OP(equals).doc("x == y.").aliases({"equal"}).with(comparison).elementwise(ResultType::kBool);
-NDOPS_OP(not_equals).doc("x != y.").with(comparison).elementwise(ResultType::kBool);
-NDOPS_OP(less).doc("x < y.").with(comparison).elementwise(ResultType::kBool);
-NDOPS_OP(less_equal).doc("x <= y.").with(comparison).elementwise(ResultType::kBool);
+NDOPS_OP(equals)
+    .doc("x == y.")
+    .aliases({"equal", "EqualTo", "equals_scalar"})
+    .with(comparison)
+    .elementwise(ResultType::kBool);
+NDOPS_OP(not_equals)
+    .doc("x != y.")
+    .aliases({"NotEqualTo", "notequals_scalar"})
+    .with(comparison)
+    .elementwise(ResultType::kBool);
+NDOPS_OP(less).doc("x < y.").aliases({"LessThan", "lessthan_scalar"}).with(comparison).elementwise(ResultType::kBool);
+NDOPS_OP(less_equal)
+    .doc("x <= y.")
+    .aliases({"LessThanOrEqual", "lessthanorequal_scalar"})
+    .with(comparison)
+    .elementwise(ResultType::kBool);
 
-NDOPS_OP(greater).doc("x > y.").with(comparison).composite([](const NDArray& x, const NDArray& y) { return y < x; });
+NDOPS_OP(greater)
+    .doc("x > y.")
+    .aliases({"GreaterThan", "greaterthan_scalar"})
+    .with(comparison)
+    .composite([](const NDArray& x, const NDArray& y) { return y < x; });
 
-NDOPS_OP(greater_equal).doc("x >= y.").with(comparison).composite([](const NDArray& x, const NDArray& y) {
-  return y <= x;
-});
+NDOPS_OP(greater_equal)
+    .doc("x >= y.")
+    .aliases({"GreaterThanOrEqual", "greaterthanorequal_scalar"})
+    .with(comparison)
+    .composite([](const NDArray& x, const NDArray& y) { return y <= x; });
 
 NDOPS_OP(boolean_and)
     .doc("1 where both are non-zero, else 0, in the operands' type.")
@@ -53,10 +87,65 @@ NDOPS_OP(boolean_not)
 
 NDOPS_OP(is_finite)
     .doc("Whether x is neither infinite nor NaN.")
+    .aliases({"isfinite", "IsFinite"})
+    .with(predicate)
+    .composite([](const NDArray& x) { return abs(x) < std::numeric_limits<double>::infinity(); });
+
+NDOPS_OP(isinf)
+    .doc("Whether x is infinite.")
+    .aliases({"is_inf", "IsInf"})
+    .with(predicate)
+    .composite([](const NDArray& x) { return abs(x) == std::numeric_limits<double>::infinity(); });
+
+NDOPS_OP(isnan).doc("Whether x is NaN.").aliases({"is_nan", "IsNan"}).with(predicate).composite([](const NDArray& x) {
+  return not_equals(x, x);
+});
+
+NDOPS_OP(is_inf_or_nan)
+    .doc("Whether x is infinite or NaN.")
+    .aliases({"IsInfOrNan"})
+    .with(predicate)
+    .composite([](const NDArray& x) { return !is_finite(x); });
+
+NDOPS_OP(is_positive).doc("x > 0.").aliases({"IsPositive"}).with(predicate).composite([](const NDArray& x) {
+  return x > 0;
+});
+
+NDOPS_OP(is_negative).doc("x < 0.").aliases({"IsNegative"}).with(predicate).composite([](const NDArray& x) {
+  return x < 0;
+});
+
+NDOPS_OP(is_numeric_tensor)
+    .doc("Whether x has an integer or floating type, as a bool of rank 0.")
     .input("x")
     .not_differentiable()
-    .composite([](const NDArray& x) { return abs(x) < std::numeric_limits<double>::infinity(); })
-    .sample("[2,3]");
+    .composite([](const NDArray& x) { return NDArray::scalar(x.dtype() != kBool, kBool); })
+    .sample("float32[2,3]")
+    .sample("bool[2]");
+
+NDOPS_OP(eq_scalar)
+    .doc("x == y for two single elements, at rank 0.")
+    .aliases({"Equals"})
+    .with(scalar_comparison<equals>);
+
+NDOPS_OP(neq_scalar)
+    .doc("x != y for two single elements, at rank 0.")
+    .aliases({"NotEquals", "notequals"})
+    .with(scalar_comparison<not_equals>);
+
+NDOPS_OP(lt_scalar).doc("x < y for two single elements, at rank 0.").with(scalar_comparison<less>);
+
+NDOPS_OP(lte_scalar)
+    .doc("x <= y for two single elements, at rank 0.")
+    .aliases({"LessOrEquals", "lessorequals"})
+    .with(scalar_comparison<less_equal>);
+
+NDOPS_OP(gt_scalar).doc("x > y for two single elements, at rank 0.").with(scalar_comparison<greater>);
+
+NDOPS_OP(gte_scalar)
+    .doc("x >= y for two single elements, at rank 0.")
+    .aliases({"GreaterOrEquals", "greaterOrEquals"})
+    .with(scalar_comparison<greater_equal>);
 
 NDOPS_OP(blend)
     .doc("x where the condition holds and y elsewhere. All three broadcast.")
@@ -97,6 +186,8 @@ NDArray boolean_or(const NDArray& x, const NDArray& y) { return boolean_or_op({x
 NDArray boolean_xor(const NDArray& x, const NDArray& y) { return boolean_xor_op({x, y}); }
 NDArray boolean_not(const NDArray& x) { return boolean_not_op({x}); }
 NDArray is_finite(const NDArray& x) { return is_finite_op({x}); }
+NDArray is_inf(const NDArray& x) { return isinf_op({&x, 1}); }
+NDArray is_nan(const NDArray& x) { return isnan_op({&x, 1}); }
 
 NDArray where(const NDArray& condition, const Operand& x, const Operand& y) {
   require(condition.defined(), "blend: input 'condition' is missing");

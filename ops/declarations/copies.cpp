@@ -11,6 +11,13 @@ Dims without_units(IntSpan shape) {
   return result;
 }
 
+template <DataType kType>
+void conversion(OpBuilder& op) {
+  op.input("x").composite([](const NDArray& x) { return cast(x, kType); });
+  // A finite difference can only be seen in a float16 that is small.
+  op.sample(kType == kFloat16 ? "[2,3]:0..0.0005" : "[2,3]:0..9");
+}
+
 NDOPS_OP(dup)
     .doc("A copy in C order.")
     .input("x")
@@ -34,9 +41,17 @@ NDOPS_OP(cast)
     .sample("[2,3]:-9..9 d=int32")
     .sample("int32[4] d=real");
 
+NDOPS_OP(to_double).doc("cast to float64.").with(conversion<kFloat64>);
+NDOPS_OP(to_float32).doc("cast to float32.").with(conversion<kFloat32>);
+NDOPS_OP(to_float16).doc("cast to float16.").with(conversion<kFloat16>);
+NDOPS_OP(to_int32).doc("cast to int32.").with(conversion<kInt32>);
+NDOPS_OP(to_int64).doc("cast to int64.").with(conversion<kInt64>);
+NDOPS_OP(to_uint32).doc("cast to uint32.").with(conversion<kUInt32>);
+NDOPS_OP(to_uint64).doc("cast to uint64.").with(conversion<kUInt64>);
+
 NDOPS_OP(identity)
     .doc("A copy of x.")
-    .aliases({"linear"})
+    .aliases({"linear", "Identity", "Copy", "Assign", "old_assign"})
     .input("x")
     .composite([](const NDArray& x) { return x; })
     .bp_aliases({"LinearGrad"})
@@ -44,7 +59,7 @@ NDOPS_OP(identity)
 
 NDOPS_OP(assign)
     .doc("y, broadcast against x and converted to its type.")
-    .aliases({"copy", "set"})
+    .aliases({"copy", "set", "CopyPws", "Copy2", "set_scalar"})
     .input("x")
     .input("y")
     .composite([](const NDArray& x, const NDArray& y) {

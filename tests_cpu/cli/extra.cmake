@@ -10,7 +10,7 @@ endif()
 
 if(TARGET custom_op)
   add_test(NAME cli.Examples.OpsDeclaredOutsideTheLibraryRun COMMAND custom_op)
-  # swish(1), the cube roots, and their first slope.
+  # my_gate(1), the cube roots, and their first slope.
   set_tests_properties(cli.Examples.OpsDeclaredOutsideTheLibraryRun PROPERTIES
     LABELS cli PASS_REGULAR_EXPRESSION "0\\.8807.*1\\.0, 2\\.0, 3\\.0.*0\\.3333")
 endif()

@@ -1,0 +1,7 @@
+#include "cuda/kernels/map.cuh"
+
+namespace ndops::cuda {
+
+NDOPS_FOR_EACH_SLOW_FUNCTOR(NDOPS_INSTANTIATE_MAP)
+
+}  // namespace ndops::cuda
