@@ -111,7 +111,8 @@ def _merge_axes(view: Array, place: int, indices: list[Array]) -> tuple[Array, A
         raise IndexingError(f"index arrays of shapes {[x.shape for x in indices]} don't broadcast together") from None
     merged = np.zeros(values[0].shape, np.int64)
     for index, extent in zip(values, extents, strict=True):
-        if (outside := index[(index < -extent) | (index >= extent)]).size > 0:
-            raise IndexingError(f"index {outside[0]} is out of range for an axis of extent {extent}")
+        for bound in (int(index.min()), int(index.max())) if index.size > 0 else ():
+            if not -extent <= bound < extent:
+                raise IndexingError(f"index {bound} is out of range for an axis of extent {extent}")
         merged = merged * extent + index.astype(np.int64) % max(extent, 1)
     return view.reshape(*shape[:place], math.prod(extents), *shape[place + len(indices) :]), asarray(merged)
