@@ -116,7 +116,11 @@ void vary_large_inputs(const Trial& trial, const OpArgsHolder& sample, const Opt
     if (!factor) continue;
     trial.vary(text("each extent ", extent, " set to ", extent * *factor), [&] {
       const auto reshape = [&](IntSpan shape) { return with_extent(shape, extent, extent * *factor); };
-      expect_same_on_two_threads(trial, trial.completed(trial.reshaped(sample, reshape)), options);
+      const OpArgsHolder forward = trial.reshaped(sample, reshape);
+      // An op that reads values may refuse the new ones, and then gives no shapes for its `_bp`'s gradients.
+      const bool is_derived = &trial.op() != &trial.forward_op();
+      if (is_derived && trial.op().schema().reads_values && !inferred(trial.forward_op(), forward)) return;
+      expect_same_on_two_threads(trial, trial.completed(forward), options);
     });
   }
 }
