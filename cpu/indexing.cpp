@@ -43,12 +43,17 @@ void take_words(const Indexing& job, const ArrayView& x, Word* out) {
     Word* to = out + (begin * job.inner);
     for (int64_t slice = begin; slice < end; outer.next()) {
       const int64_t* const indices = job.indices_at(slice / job.count);
-      for (int64_t k = slice % job.count; k < job.count && slice < end; ++k, ++slice) {
-        const Word* const from = x.as<Word>() + outer[0] + (job.from_front(indices[k]) * stride);
-        if (job.inner == 1) {
-          *to++ = *from;
-          continue;
-        }
+      const int64_t first = slice % job.count;
+      const std::span<const int64_t> own(indices + first, std::min(job.count - first, end - slice));
+      const Word* const start = x.as<Word>() + outer[0];
+      slice += std::ssize(own);
+      if (job.inner == 1) {
+        const int64_t extent = job.extent;
+        for (const int64_t index : own) *to++ = start[(index < 0 ? index + extent : index) * stride];
+        continue;
+      }
+      for (const int64_t index : own) {
+        const Word* const from = start + (job.from_front(index) * stride);
         for (int64_t done = 0; done < job.inner; done += run.extent, to += run.extent, inner.next()) {
           copy_block(to, {0, 1}, from + inner[0], {0, run.strides[0]}, 1, run.extent);
         }
@@ -65,6 +70,39 @@ void take(const KernelCall& call) {
   visit_word_type(size_of(x.dtype()), [&]<class Word>() { take_words(job, x, out.as<Word>()); });
 }
 
+/// For single elements, where a call for each would cost more than its work.
+template <class T, class Combine>
+void put_elements(const Indexing& job, const T* updates, T* out, const Combine& combine) {
+  parallel_for(job.outer, grain_for(job.count), [&](int64_t begin, int64_t end) {
+    for (int64_t outer = begin; outer < end; ++outer) {
+      T* const row = out + (outer * job.extent);
+      const T* update = updates + (outer * job.count);
+      for (const int64_t index : std::span(job.indices_at(outer), job.count)) {
+        T& element = row[job.from_front(index)];
+        element = combine(element, *update++);
+      }
+    }
+  });
+}
+
+/// Returns false for the rare modes, which have no loop of their own.
+bool put_elements(const Indexing& job, PutMode mode, const ArrayView& updates, const ArrayView& out) {
+  const auto combine_with = [&]<class F>(F /*functor*/) {
+    visit_compute_type(out.dtype(), [&]<class T>() {
+      put_elements(job, updates.as<T>(), out.as<T>(), [](T held, T update) { return F::apply(held, update); });
+    });
+    return true;
+  };
+  if (mode == PutMode::kAdd) return combine_with(functors::Add{});
+  if (mode == PutMode::kMax) return combine_with(functors::Maximum{});
+  if (mode == PutMode::kMin) return combine_with(functors::Minimum{});
+  if (mode != PutMode::kReplace) return false;
+  visit_word_type(size_of(out.dtype()), [&]<class Word>() {
+    put_elements(job, updates.as<Word>(), out.as<Word>(), [](Word /*held*/, Word update) { return update; });
+  });
+  return true;
+}
+
 void put(const KernelCall& call) {
   const Indexing job(call);
   const ArrayView& out = call.outputs[0];
@@ -75,6 +113,7 @@ void put(const KernelCall& call) {
   const Dense updates(call.inputs[2], dtype);
   const Dense result(out, dtype, call.device, Dense::Start::kUninitialised);
   copy(result.view(), call.inputs[0]);
+  if (job.inner == 1 && put_elements(job, mode, updates.view(), result.view())) return result.copy_back();
 
   using enum Functor;
   const Functor functor =

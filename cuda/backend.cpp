@@ -2,9 +2,11 @@
 
 #include <nvtx3/nvToolsExt.h>
 
+#include <algorithm>
 #include <atomic>
 #include <deque>
 #include <limits>
+#include <unordered_map>
 
 #include "cuda/status.h"
 #include "cuda/uploader.h"
@@ -58,6 +60,29 @@ bool is_pinned(const void* memory) {
   return attributes.type == cudaMemoryTypeHost;
 }
 
+/// Numbers the messages of checks, so that a kernel can name one. When there are too many, the old ones are forgotten.
+class CheckMessages {
+ public:
+  int64_t number_of(const std::string& message) {
+    constexpr std::size_t kMostKept = 4096;
+    if (numbers_.size() >= kMostKept && !numbers_.contains(message)) numbers_.clear();
+    return numbers_.try_emplace(message, ++issued_).first->second;
+  }
+  std::string text_of(int64_t number) const {
+    const auto found = std::ranges::find(numbers_, number, [](const auto& entry) { return entry.second; });
+    return found != numbers_.end() ? found->first : "its condition doesn't hold";
+  }
+
+ private:
+  std::unordered_map<std::string, int64_t> numbers_;
+  int64_t issued_ = 0;
+};
+
+struct Faults {
+  IndexFault index;
+  CheckFault check;
+};
+
 /// One device. All its work goes on one stream, in order, which is what lets the allocator hand a block out again
 /// as soon as it is released. The stream is made on first use, since a context takes time and memory.
 class Unit {
@@ -75,6 +100,12 @@ class Unit {
     return queue_;
   }
 
+  CheckReport check_report(const std::string& message) {
+    if (!is_started_.load(std::memory_order_acquire)) start();
+    const std::lock_guard lock(mutex_);
+    return {check_fault_on_device_, messages_.number_of(message)};
+  }
+
   /// A ticket is only a count, which costs far less than an event after every op. Waiting for any unfinished one
   /// waits for the whole stream.
   DeviceBackend::Ticket mark() { return ++issued_; }
@@ -86,7 +117,8 @@ class Unit {
     check(cudaStreamSynchronize(stream()));
     const std::lock_guard lock(mutex_);
     finished_ = std::max<DeviceBackend::Ticket>(finished_, issued);
-    volatile IndexFault& fault = *fault_;
+    throw_failed_check();
+    volatile IndexFault& fault = faults_->index;
     if (fault.happened == 0) {
       throw_kept_failure();
       return;
@@ -117,6 +149,17 @@ class Unit {
   }
 
  private:
+  void throw_failed_check() {
+    volatile CheckFault& fault = faults_->check;
+    const int64_t number = fault.message;
+    if (number == 0) return;
+    const double element = fault.element;
+    const std::string shown = fault.has_element != 0 ? text(", but one is ", element) : "";
+    fault.message = 0;
+    faults_->index.happened = 0;  // the data that failed may have gone on to serve as indices
+    fail("an earlier check on cuda:", index_, " failed: ", messages_.text_of(number), shown);
+  }
+
   void start() {
     const std::lock_guard lock(mutex_);
     if (is_started_) return;
@@ -124,10 +167,11 @@ class Unit {
     check(cudaDeviceGetAttribute(&queue_.multiprocessors, cudaDevAttrMultiProcessorCount, index_));
     // In host memory that the device can write to, so looking at it after a wait needs no copy.
     void* memory = nullptr;
-    check(cudaHostAlloc(&memory, sizeof(IndexFault), cudaHostAllocMapped));
-    fault_ = ::new (memory) IndexFault{};
-    check(cudaHostGetDevicePointer(&memory, fault_, 0));
-    queue_.fault = static_cast<IndexFault*>(memory);
+    check(cudaHostAlloc(&memory, sizeof(Faults), cudaHostAllocMapped));
+    faults_ = ::new (memory) Faults{};
+    check(cudaHostGetDevicePointer(&memory, faults_, 0));
+    queue_.fault = &static_cast<Faults*>(memory)->index;
+    check_fault_on_device_ = &static_cast<Faults*>(memory)->check;
     cudaStream_t created = nullptr;
     check(cudaStreamCreateWithFlags(&created, cudaStreamNonBlocking));
     queue_.stream = created;
@@ -140,7 +184,9 @@ class Unit {
   std::mutex mutex_;
   std::atomic<bool> is_started_{false};
   Queue queue_;
-  IndexFault* fault_ = nullptr;
+  Faults* faults_ = nullptr;
+  CheckFault* check_fault_on_device_ = nullptr;
+  CheckMessages messages_;
   std::unique_ptr<Uploader> uploader_;
   std::atomic<DeviceBackend::Ticket> issued_{0};
   std::atomic<DeviceBackend::Ticket> finished_{0};
@@ -209,5 +255,9 @@ void install() {
 }
 
 const Queue& queue_of(Device device) { return static_cast<Backend&>(backend_of(device)).unit(device.index).queue(); }
+
+CheckReport check_report(Device device, const std::string& message) {
+  return static_cast<Backend&>(backend_of(device)).unit(device.index).check_report(message);
+}
 
 }  // namespace ndops::cuda

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+
+#include "cuda/kernels/check_fault.h"
 #include "cuda/kernels/queue.h"
 #include "ndops/array/device.h"
 
@@ -10,5 +13,8 @@ void install();
 
 /// What a kernel needs to put work on a device.
 const Queue& queue_of(Device device);
+
+/// What a kernel needs to make the next wait on a device throw the message.
+CheckReport check_report(Device device, const std::string& message);
 
 }  // namespace ndops::cuda

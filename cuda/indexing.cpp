@@ -1,8 +1,7 @@
-#include <bit>
-
 #include "cuda/backend.h"
 #include "cuda/families.h"
 #include "cuda/map.h"
+#include "cuda/pair_sorter.h"
 #include "ops/compute_type.h"
 #include "ops/dense.h"
 #include "ops/portable_kernels.h"
@@ -70,19 +69,9 @@ void put_kernel(const KernelCall& call) {
   if (const int64_t count = indexing.index_count; count > 0) {
     const IndexJob& job = indexing.job;
     const Dense updates(call.inputs[2], dtype, call.device);
-    const Scratch keys = Scratch::of<std::uint64_t>(2 * count, call.device);
-    const Scratch positions = Scratch::of<int64_t>(2 * count, call.device);
-    const auto largest_key = static_cast<std::uint64_t>(job.outer / job.outer_per_batch * job.extent);
-    const SortJob sort{keys.as<std::uint64_t>(),
-                       positions.as<int64_t>(),
-                       keys.as<std::uint64_t>() + count,
-                       positions.as<int64_t>() + count,
-                       count,
-                       static_cast<int>(std::bit_width(largest_key))};
-    make_sort_keys(indexing.queue, job, keys.as<std::uint64_t>(), positions.as<int64_t>());
-    const std::size_t bytes = sort_pairs(indexing.queue, sort, nullptr, 0);
-    const Scratch workspace(bytes, call.device);
-    sort_pairs(indexing.queue, sort, workspace.as<void>(), bytes);
+    PairSorter sorter(count, call.device);
+    make_sort_keys(indexing.queue, job, sorter.keys(), sorter.values());
+    const SortJob sort = sorter.sort(bits_for(job.outer / job.outer_per_batch * job.extent));
     put(indexing.queue, job, sort, mode, updates.view().data, result.view().data, dtype);
   }
   result.copy_back();

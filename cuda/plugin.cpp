@@ -16,6 +16,7 @@ extern "C" NDOPS_API const char* ndops_cuda_plugin(const char* build_id) noexcep
     add_elementwise_kernels();
     add_reduction_kernels();
     add_indexing_kernels();
+    add_ordering_kernels();
     add_matrix_kernels();
     add_convolution_kernels();
     add_pooling_kernels();

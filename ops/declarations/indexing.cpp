@@ -36,12 +36,16 @@ Arrays put_derivative(const Backward& d, const NDArray& x, const NDArray& indice
       return {write(d.grad, zeros_view(updates), mode), {}, where(is_last, read(d.grad), 0)};
     }
     case PutMode::kMultiply: {
-      // The product of the other factors, with zeros kept out of the division.
+      // The product of the other factors, with zeros kept out of the division. One other zero stays a factor, since
+      // the second derivative needs it.
       const NDArray is_zero = updates == 0;
       const NDArray nonzero = where(is_zero, 1, updates);
-      const NDArray others_are_nonzero = read(count(is_zero)) == is_zero;
+      const NDArray other_zeros = read(count(is_zero)) - is_zero;
+      const NDArray own_zero = where(is_zero, updates, 0);
+      const NDArray other_zero = read(write(zeros_view(x), own_zero, PutMode::kAdd)) - own_zero;
       const NDArray others = read(d.grad * write(x, nonzero, mode)) / nonzero;
-      return {write(d.grad, updates, mode), {}, where(others_are_nonzero, others, 0)};
+      const NDArray beside_zero = where(other_zeros == 1 && is_finite(others), others, 0) * other_zero;
+      return {write(d.grad, updates, mode), {}, where(other_zeros == 0, others, beside_zero)};
     }
     case PutMode::kDivide:
       return {write(d.grad, updates, mode), {}, -read(d.grad * d.out) / updates};
@@ -58,7 +62,10 @@ Arrays put_derivative(const Backward& d, const NDArray& x, const NDArray& indice
 template <PutMode kMode>
 void scatter(OpBuilder& op) {
   op.input("x").input("indices", kNumeric).input("updates");
-  op.composite([](const NDArray& x, const NDArray& indices, const NDArray& updates) {
+  op.composite([](const NDArray& x, const NDArray& given, const NDArray& updates) {
+    // A row or column of indices counts as a vector where the updates have no axis for its unit extent.
+    const bool is_vector = updates.rank() == x.rank() && std::ranges::count(given.shape(), given.size()) > 0;
+    const NDArray indices = is_vector ? reshaped(given, {given.size()}) : given;
     return put(x, as_indices(indices), updates.as_type(x.dtype()), kMode, 0);
   });
   op.sample("[4,3] int32[3]=2,0,2 [3,3]:0.3..1.9").sample("[5] int64[2,2]=4,-1,0,1 [2,2]:0.3..1.9");
@@ -165,6 +172,10 @@ NDOPS_OP(onehot)
     .float_operand("on", 1)
     .float_operand("off", 0)
     .dtype_arg("dtype", kFloat32)
+    .adapter([](OpArgsHolder& call) {
+      // Given both ways, the depth among the integers is the one that counts in libnd4j.
+      if (call.getNumIArgs() > 1 && call.getNumInArrs() > 1) call.getInArrs()[1] = NDArray();
+    })
     .not_differentiable()
     .composite([](const NDArray& given, const NDArray& on, const NDArray& off, int64_t axis, int64_t depth,
                   DataType dtype) {
