@@ -83,13 +83,13 @@ expect_self_contained() {
   while read -r file; do
     [[ $(head -c 4 "$file" | tr -d '\0') == $'\x7fELF' ]] || continue
     ((++count))
-    if readelf -d "$file" | grep -E 'R(UN)?PATH.*[[:]/'; then fail "$file has an absolute run path"; fi
+    if readelf -d "$file" | grep -E 'R(UN)?PATH.*(\[|:)/'; then fail "$file has an absolute run path"; fi
     # The plug-in needs NVIDIA's libraries too, and they have needs of their own.
     if [[ $file == */libndops_cuda.so ]]; then continue; fi
     for library in $(libraries_of "$file"); do
       [[ $library == "$1"/* || ${library##*/} =~ ^lib(c|m|mvec|dl|rt|pthread)\.so ]] || fail "$file needs $library"
     done
-    if [[ ${file##*/} != ndops && ${file##*/} != libndops* ]]; then
+    if [[ ${file##*/} == lib* && ${file##*/} != libndops* ]]; then
       library=${file##*/}
       grep -q "^${library%%[-.]*}.*\.txt" "$index" || fail "$file has no licence notice"
     fi

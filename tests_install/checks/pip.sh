@@ -8,8 +8,10 @@ make_repository
 share_objects
 python3 -m venv venv
 mkdir tmp
+launcher=
+if command -v ccache >/dev/null; then launcher=$programs/ccache_under_pip.sh; fi
 # pip builds in its temporary folder, which must lie under ccache's base folder.
-TMPDIR=$PWD/tmp SKBUILD_BUILD_DIR=$same_place NDOPS_CUDA=OFF CMAKE_ARGS=$same_flags \
+TMPDIR=$PWD/tmp SKBUILD_BUILD_DIR=$same_place NDOPS_CUDA=OFF CMAKE_ARGS=$same_flags CMAKE_CXX_COMPILER_LAUNCHER=$launcher \
   venv/bin/pip install --disable-pip-version-check "git+$git_url" numpy
 
 expect_digits venv/bin/python -I "$programs/run_graph.py"
