@@ -1,6 +1,7 @@
 // Convolution as matrix products: the windows of a few positions are laid out as the rows of a cache-sized tile.
 
 #include "cpu/blocks.h"
+#include "cpu/depthwise.h"
 #include "cpu/packed_matrix.h"
 #include "cpu/registration.h"
 #include "cpu/threshold.h"
@@ -171,6 +172,8 @@ void convolution(const KernelCall& call) {
   visit_real_type(out.dtype(), [&]<class T>() {
     if (a.size() == 0 || b.size() == 0) {
       std::fill_n(out.as<T>(), out.size(), 0);
+    } else if (groups > 1 && (mode == ConvMode::kInputGradient ? out : a).shape().back() == groups) {
+      convolve_depthwise(mode, a, b, out, sliding);
     } else if (mode == ConvMode::kForward) {
       Convolution<T>(a, b, out, groups, sliding).forward();
     } else if (mode == ConvMode::kInputGradient) {
