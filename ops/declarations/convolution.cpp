@@ -1,5 +1,3 @@
-#include "ndops/ops/elementwise.h"
-#include "ops/primitives.h"
 #include "ops/window.h"
 
 namespace ndops {
@@ -65,58 +63,11 @@ NDOPS_OP(convolution)
     .sample("[2,6,4] [2,3,6] i=2,2,1,3,1,2,1,1,1,1,0")
     .sample("[1,3,4,3,2] [2,2,2,2,2] i=0,1,0,3,1,2,1,3,1,1,2,3,0,1,0,1,0,0");
 
-NDArray conv2d_body(const Call& call, const NDArray& input, const NDArray& weights, const NDArray& bias,
-                    int64_t window_h, int64_t window_w) {
-  const auto format = static_cast<DataFormat>(call.arg("data_format").as_int());
-  require(input.rank() == 4 && weights.rank() == 4, "the input and weights must have rank 4, not shapes ",
-          input.shape(), " and ", weights.shape());
-  const std::array<Dims, 3> to_hwio = {Dims{0, 1, 2, 3}, Dims{2, 3, 1, 0}, Dims{1, 2, 3, 0}};
-  const DataType dtype = promote(input.dtype(), weights.dtype());
-  const NDArray x = to_channels_last(input, format).as_type(dtype);
-  const NDArray w = permuted(weights, to_hwio.at(call.arg("weight_format").as_int())).as_type(dtype);
-  require(x.extent(3) == w.extent(2), "input has ", x.extent(3), " channels (shape ", input.shape(),
-          format == DataFormat::kNCHW ? ", NCHW" : ", NHWC", ") but the weights expect ", w.extent(2), " (shape ",
-          weights.shape(), ")");
-  const IntSpan window = w.shape().first(2);
-  require((window_h <= 0 || window_h == window[0]) && (window_w <= 0 || window_w == window[1]),
-          "the window is given as ", IntSpan{window_h, window_w}, " but the weights have ", window, " (shape ",
-          weights.shape(), ")");
-
-  const Sliding sliding = sliding_2d(call, spatial_extents(x.shape()), window);
-  NDArray y = convolution_op({x, w}, sliding.after({ConvMode::kForward, 1, Dims{}}));
-  if (bias.defined()) {
-    require(bias.size() == w.extent(3) && bias.rank() <= 2, "the bias has shape ", bias.shape(), " but there are ",
-            w.extent(3), " output channels");
-    y = y + reshaped(bias, {bias.size()});
-  }
-  return from_channels_last(y, format);
-}
-
-NDOPS_OP(conv2d)
-    .doc("2-D cross-correlation, plus a bias. A window of -1 is taken from the weights.")
-    .input("x", kNumeric)
-    .input("weights", kFloating)
-    .optional_input("bias", kFloating)
-    .with(window_2d_args)
-    .choice_arg("data_format", {"NCHW", "NHWC"})
-    .choice_arg("weight_format", {"HWIO", "OIHW", "OHWI"})
-    .composite(&conv2d_body)
-    .sample("[2,2,5,4] [3,2,2,3] [3] i=3,2,1,1,0,0,1,1,0,0")
-    .sample("[1,5,6,2] [3,2,3,3] i=3,3,2,2,0,0,1,1,1,1,1")
-    .sample("[1,2,5,5] [2,2,2,2] [2] i=-1,-1,1,2,1,2,2,1,0,0,2")
-    .sample("[2,4,5,1] [2,2,1,3] i=2,2,1,2,0,0,2,1,2,1")
-    .sample("[2,3,3,3] [1,1,3,2] i=1,1,1,1,0,0,1,1,0,1");
-
 }  // namespace
 
-NDArray conv2d(const NDArray& x, const NDArray& weights, const Conv2dOptions& options) {
-  return conv2d(x, weights, NDArray(), options);
-}
-
-NDArray conv2d(const NDArray& x, const NDArray& weights, const NDArray& bias, const Conv2dOptions& options) {
-  const auto& [stride, pad, dilation, padding, data_format, weight_format] = options;
-  return conv2d_op({x, weights, bias}, {-1, -1, stride[0], stride[1], pad[0], pad[1], dilation[0], dilation[1], padding,
-                                        data_format, weight_format});
+NDArray convolve(ConvMode mode, const NDArray& a, const NDArray& b, const Sliding& sliding, int64_t groups,
+                 IntSpan extents) {
+  return convolution_op({a, b}, sliding.after({mode, groups, extents}));
 }
 
 }  // namespace ndops

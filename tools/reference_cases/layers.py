@@ -64,7 +64,7 @@ def add_normalization(cases: Cases) -> None:
     cases.add("batchnorm", [f32(x), f32(mean), f32(variance)], f32(scaled), t=[0.25], i=[0, 0, 1])
     means, variances = cases.values(2, 1, 3), cases.values(2, 1, 3, low=0.5, high=2)
     cases.add("batchnorm", [x, means, variances], (x - means) / np.sqrt(variances), t=[0], i=[0, 0, 0, 2])
-    cases.add("layer_norm", [x, gamma, beta], standardized(x, (2,), 0) * gamma + beta, i=[-1])
+    cases.add("layer_norm", [x, gamma, beta], standardized(x, (2,), 0) * gamma + beta, i=[-1], b=[False])
     cases.add("layer_norm", [f32(x), f32(gamma)], f32(standardized(x, (2,), 0.5) * gamma), t=[0.5])
     cases.add("layer_norm", [x, gamma], standardized(x, (1, 2), 0) * gamma[:, None], i=[1, 2], b=[True])
     rows = f32([[0.1, 0.1, 0.1], [10000, 10001, 10002]])
