@@ -143,6 +143,10 @@ void list_bp(const DeclarableOp& op) {
   OpSchema schema = derived_schema(op, "_bp", is_chosen);
   schema.doc = text("The gradients of the inputs of ", op.getOpName(), ", given those of its results.");
   schema.aliases = op.rules().bp_aliases;
+  // Where libnd4j spells it `<op>Bp`, that is the name, from which the number in a SameDiff file comes.
+  if (const auto own = std::ranges::find(schema.aliases, text(op.getOpName(), "Bp")); own != schema.aliases.end()) {
+    std::swap(schema.name, *own);
+  }
   const auto add_input = [&](std::string name, Arity arity) {
     schema.array_roles.push_back({false, static_cast<int>(schema.inputs.size())});
     schema.inputs.push_back({.name = std::move(name), .types = kAny, .arity = arity});

@@ -66,7 +66,7 @@ Trial::Trial(const DeclarableOp& op, std::string sample, Report& report)
 OpArgsHolder Trial::forward_call(DataType real) const { return parse_sample(sample_, real); }
 
 OpArgsHolder Trial::completed(const OpArgsHolder& forward) const {
-  if (op_.getOpName() != forward_.getOpName() + "_bp") return forward;
+  if (&op_ != OpRegistrator::getInstance().getOperation(forward_.getOpName() + "_bp")) return forward;
   Arrays gradients;
   for (const ArraySpec& spec : forward_.calculateOutputShape(forward)) {
     gradients.push_back(random_array(spec, gradients.size()));
