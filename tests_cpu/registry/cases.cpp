@@ -96,6 +96,7 @@ Case parse_case(const std::string& line) {
   for (const Json& value : list("i")) call.getIArgs().push_back(value.get<int64_t>());
   for (const Json& value : list("b")) call.getBArgs().push_back(value.get<bool>());
   for (const Json& value : list("d")) call.getDArgs().push_back(parse_data_type(value.get<std::string>()));
+  for (const Json& value : list("s")) call.getSArgs().push_back(value.get<std::string>());
   return {json.at("id").get<std::string>(), json.at("op").get<std::string>(), call,
           arrays_from(json.at("out")),      json.value("tol", 1e-4),          json.value("unique", true)};
 }

@@ -83,11 +83,12 @@ class Cases:
         i: Sequence[int] = (),
         b: Sequence[bool] = (),
         d: Sequence[str] = (),
+        s: Sequence[str] = (),
         tol: float | None = None,
     ) -> None:
         self._counts[op] += 1
         case: dict[str, Any] = {"id": f"{op}/{self._counts[op]}", "op": op}
-        lists = {"t": [encode_number(x) for x in t], "i": [int(x) for x in i], "b": list(b), "d": list(d)}
+        lists = {"t": [encode_number(x) for x in t], "i": [int(x) for x in i], "b": list(b), "d": list(d), "s": list(s)}
         case |= {key: items for key, items in lists.items() if items}
         case |= {"in": [encode_array(x) for x in inputs], "out": [encode_array(x) for x in outputs]}
         usual = max(TOLERANCES.get(np.asarray(x).dtype.name, 0) for x in outputs)
