@@ -1,12 +1,11 @@
 #include <cblas.h>
-#include <omp.h>
 
 #include <algorithm>
 #include <cstring>
-#include <mutex>
 
-#include "array/thread_team.h"
 #include "blas/blas.h"
+#include "blas/by_type.h"
+#include "blas/guard.h"
 #include "ndops/array/error.h"
 
 namespace ndops::blas {
@@ -16,7 +15,6 @@ using std::int64_t;
 
 /// Below this many multiplications, waking the team costs more than it saves.
 constexpr double kSmallestSharedProduct = 1 << 19;
-constexpr double kSmallestLongProduct = 1 << 24;
 
 struct CblasLayout {
   CBLAS_TRANSPOSE transpose;
@@ -28,41 +26,6 @@ CblasLayout cblas_layout(const Matrix<T>& m) {
   const std::optional<Layout> layout = layout_of(m.rows, m.columns, m.row_stride, m.column_stride);
   if (!layout) fail("BLAS can't read a matrix with strides ", m.row_stride, " and ", m.column_stride);
   return {layout->transposed ? CblasTrans : CblasNoTrans, static_cast<blasint>(layout->pitch)};
-}
-
-/// OpenBLAS has a table of two buffers for each thread that it was built for, half of which its own team may hold. With
-/// more callers than the rest at once, it prints, and in the end exits.
-Semaphore& free_buffers() {
-  static Semaphore semaphore([] {
-    const std::string label = "MAX_THREADS=";
-    const char* const found = std::strstr(openblas_get_config(), label.c_str());
-    return std::max<unsigned>(found != nullptr ? std::strtoul(found + label.size(), nullptr, 10) : 0, 16);
-  }());
-  return semaphore;
-}
-
-template <class Body>
-void call_blas(double multiplications, const Body& body) {
-  const Work shareable = multiplications >= kSmallestLongProduct ? Work::kLong : Work::kShareable;
-  with_team(multiplications >= kSmallestSharedProduct ? shareable : Work::kSmall, [&](int size) {
-    const std::lock_guard buffer(free_buffers());
-    // OpenBLAS takes its thread count from the calling thread's OpenMP setting.
-    struct Restore {
-      ~Restore() { omp_set_num_threads(before); }
-      int before = omp_get_max_threads();
-    } const restore;
-    omp_set_num_threads(size);
-    body();
-  });
-}
-
-template <class T, class ForFloat, class ForDouble>
-constexpr auto by_type(ForFloat for_float, ForDouble for_double) {
-  if constexpr (std::is_same_v<T, float>) {
-    return for_float;
-  } else {
-    return for_double;
-  }
 }
 
 /// The matrix routine would pack all of `m` to use it once.
@@ -80,6 +43,17 @@ void multiply_by_column(const Matrix<const T>& m, const Matrix<const T>& x, cons
 
 }  // namespace
 
+// OpenBLAS has a table of two buffers for each thread that it was built for, half of which its own team may hold. With
+// more callers than the rest at once, it prints, and in the end exits.
+Semaphore& free_buffers() {
+  static Semaphore semaphore([] {
+    const std::string label = "MAX_THREADS=";
+    const char* const found = std::strstr(openblas_get_config(), label.c_str());
+    return std::max<unsigned>(found != nullptr ? std::strtoul(found + label.size(), nullptr, 10) : 0, 16);
+  }());
+  return semaphore;
+}
+
 template <class T>
 void multiply(const Matrix<const T>& a, const Matrix<const T>& b, const Matrix<T>& c, bool accumulate) {
   require(std::max({a.rows, a.columns, b.columns, c.row_stride}) <= kLargestSide, "a matrix of ", a.rows, " by ",
@@ -92,7 +66,7 @@ void multiply(const Matrix<const T>& a, const Matrix<const T>& b, const Matrix<T
   }
   const double work = static_cast<double>(a.rows) * static_cast<double>(a.columns) * static_cast<double>(b.columns);
   const T beta = accumulate ? 1 : 0;
-  call_blas(work, [&] {
+  call_blas(work, kSmallestSharedProduct, [&] {
     if (c.columns == 1) {
       multiply_by_column(a, b, c, beta);
     } else if (c.rows == 1) {

@@ -91,4 +91,4 @@ target_compile_options(ndops_cuda PRIVATE --expt-relaxed-constexpr -Xfatbin=-com
   $<$<BOOL:${NDOPS_WERROR}>:--Werror=all-warnings>)
 set_target_properties(ndops_cuda PROPERTIES
   CUDA_RUNTIME_LIBRARY Static INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
-target_link_libraries(ndops_cuda PRIVATE CUDA::cublasLt "${NDOPS_CUDNN_LIBRARY}")
+target_link_libraries(ndops_cuda PRIVATE CUDA::cublasLt CUDA::cublas CUDA::cusolver "${NDOPS_CUDNN_LIBRARY}")

@@ -18,6 +18,7 @@ extern "C" NDOPS_API const char* ndops_cuda_plugin(const char* build_id) noexcep
     add_indexing_kernels();
     add_ordering_kernels();
     add_matrix_kernels();
+    add_factorisation_kernels();
     add_convolution_kernels();
     add_pooling_kernels();
     add_normalization_kernels();
