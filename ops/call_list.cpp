@@ -10,6 +10,13 @@ namespace {
 
 constexpr std::size_t kCachedListsPerThread = 1024;
 
+/// An unrolled recurrence has a list of many megabytes for each length, so long lists count as several. A few always
+/// fit, however long, or a layer and its gradient would evict each other.
+std::size_t weight_of(const CallList& list) {
+  constexpr std::size_t kStepsPerPlace = 256;
+  return std::min(1 + (list.steps.size() / kStepsPerPlace), kCachedListsPerThread / 8);
+}
+
 constinit thread_local bool cache_is_gone = false;
 
 struct ThreadCache : LruCache<const CallList> {
@@ -40,7 +47,10 @@ std::shared_ptr<const CallList> cached_expansion(const DeclarableOp& op, ArraySp
   key.add(args);
   for (const NDArray& input : inputs) key.add_spec(input);
   std::shared_ptr<const CallList> list = cache.find(key);
-  if (!list) cache.insert(key, list = make());
+  if (!list) {
+    list = make();
+    cache.insert(key, list, weight_of(*list));
+  }
   return list;
 }
 

@@ -22,16 +22,19 @@ class LruCache {
     return found->second.value;
   }
 
-  /// Does nothing if the key is there already.
-  void insert(const CallKey& key, std::shared_ptr<Value> value) {
+  /// Does nothing if the key is there already. The value takes up `weight` of the capacity.
+  void insert(const CallKey& key, std::shared_ptr<Value> value, std::size_t weight = 1) {
     if (entries_.contains(key)) return;
-    if (entries_.size() == capacity_) {
-      entries_.erase(entries_.find(*recency_.back()));
+    while (!entries_.empty() && used_ + weight > capacity_) {
+      const auto oldest = entries_.find(*recency_.back());
+      used_ -= oldest->second.weight;
+      entries_.erase(oldest);
       recency_.pop_back();
     }
     Recency place(1);
-    place.front() = &entries_.emplace(key, Entry{std::move(value), place.begin()}).first->first;
+    place.front() = &entries_.emplace(key, Entry{std::move(value), place.begin(), weight}).first->first;
     recency_.splice(recency_.begin(), place);
+    used_ += weight;
   }
 
   std::size_t size() const { return entries_.size(); }
@@ -41,9 +44,11 @@ class LruCache {
   struct Entry {
     std::shared_ptr<Value> value;
     Recency::iterator place;
+    std::size_t weight;
   };
 
   std::size_t capacity_;
+  std::size_t used_ = 0;
   std::unordered_map<CallKey, Entry, CallKey::Hash> entries_;
   Recency recency_;
 };

@@ -1,6 +1,7 @@
 // What the small samples and reference cases of the recurrent layers and CTC can't show.
 
 #include <cmath>
+#include <thread>
 
 #include "ndops/ndops.hpp"
 #include "ndops/ops/sample.h"
@@ -10,6 +11,29 @@ namespace ndops::test {
 namespace {
 
 Arrays run(std::string_view op, std::string_view sample) { return find_op(op).evaluate(parse_sample(sample)); }
+
+int chain_expansions = 0;
+
+NDOPS_OP(long_chain).input("x").composite([](const NDArray& x) {
+  ++chain_expansions;
+  NDArray result = x;
+  for (int k = 0; k < 4096; ++k) result = -result;
+  return result;
+});
+
+TEST(CallListCache, KeepsFewerListsIfTheyAreLong) {
+  // A new thread starts with an empty cache.
+  std::thread([] {
+    const auto expansions_for = [](int64_t length) {
+      chain_expansions = 0;
+      long_chain_op({NDArray::ones({length})});
+      return chain_expansions;
+    };
+    for (int64_t length = 1; length <= 64; ++length) expansions_for(length);
+    EXPECT_EQ(expansions_for(32), 0);
+    EXPECT_EQ(expansions_for(1), 1);
+  }).join();
+}
 
 TEST(CtcLoss, KeepsItsPrecisionOverALongSequence) {
   constexpr int kFrames = 1000;
