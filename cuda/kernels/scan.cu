@@ -52,7 +52,8 @@ template <ScanMode kMode, class T>
 struct Elements {
   using Value = Total<T>;
   using Summary = Stretch<kMode, Value>;
-  static constexpr Value kStart = kMode == ScanMode::kProduct ? 1 : Summary::kNothing;
+  static constexpr bool kMultiplies = kMode == ScanMode::kProduct;
+  static constexpr Value kStart = kMultiplies ? 1 : Summary::kNothing;
 
   NDOPS_DEVICE Summary summary(int64_t at, bool is_first) const {
     if constexpr (kMode == ScanMode::kProduct) return {0, x[at], 0};
@@ -60,7 +61,7 @@ struct Elements {
   }
   NDOPS_DEVICE Value run(Value total, int64_t at, bool is_first) const {
     const Value next = is_first ? x[at] : advanced<kMode>(total, x, factors, at);
-    const Value before = is_first ? static_cast<Value>(kMode == ScanMode::kProduct ? 1 : 0) : total;
+    const Value before = is_first ? static_cast<Value>(kMultiplies ? 1 : 0) : total;
     out[at] = static_cast<T>(exclusive ? before : next);
     return next;
   }
@@ -79,8 +80,9 @@ struct Summaries {
   static constexpr Value kStart = Lowest::kStart;
 
   NDOPS_DEVICE Summary summary(int64_t at, bool /*is_first*/) const { return items[at]; }
-  NDOPS_DEVICE Value run(Value total, int64_t at, bool /*is_first*/) const {
-    const Value next = items[at](total);
+  NDOPS_DEVICE Value run(Value total, int64_t at, bool is_first) const {
+    // Nothing enters the first chunk of a recurrence, whose scale may be infinite.
+    const Value next = is_first && !Lowest::kMultiplies ? items[at].offset : items[at](total);
     items[at].offset = total;
     return next;
   }

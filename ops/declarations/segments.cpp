@@ -41,7 +41,8 @@ NDArray as_slices(const NDArray& x, const NDArray& ids) {
 /// x as rows, and a vector with the id of each. Ids of any shape will do if there is one for each row.
 struct Segmented {
   Segmented(const NDArray& x, const NDArray& given)
-      : rows(x.rank() > 0 && given.size() == x.extent(0) ? x : as_slices(x, given)), ids(flattened(given)) {}
+      : rows(x.rank() > 0 && given.size() == x.extent(0) ? x : as_slices(x, given)),
+        ids(flattened(as_indices(given))) {}
 
   Dims result_shape(int64_t count) const { return join({{count}, rows.shape().subspan(1)}); }
   /// The number of rows in each segment, shaped to broadcast with a result.
@@ -93,7 +94,7 @@ NDArray summarised(const Segmented& segments, int64_t count, Summary summary, bo
 
 template <Summary kSummary>
 void sorted_segments(OpBuilder& op) {
-  op.input("x", kNumeric).input("ids", kInteger).int_arg("num_segments").within(0).optional().reads_values();
+  op.input("x", kNumeric).input("ids", kNumeric).int_arg("num_segments").within(0).optional().reads_values();
   op.composite([](const NDArray& x, const NDArray& ids, std::optional<int64_t> count) {
     Segmented segments(x, ids);
     const NDArray in_order = segments.ids(Slice{0, -1}) <= segments.ids(Slice{1});
@@ -112,7 +113,7 @@ void gradient_comes_third(OpArgsHolder& call) {
 
 template <Summary kSummary>
 void unsorted_segments(OpBuilder& op) {
-  op.input("x", kNumeric).input("ids", kInteger).int_arg("num_segments").within(0).or_input();
+  op.input("x", kNumeric).input("ids", kNumeric).int_arg("num_segments").within(0).or_input();
   op.bp_adapter(gradient_comes_third);
   op.composite([](const NDArray& x, const NDArray& ids, int64_t count) {
     return summarised(Segmented(x, ids), count, kSummary, true);

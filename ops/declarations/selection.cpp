@@ -7,6 +7,7 @@
 #include "ndops/ops/reductions.h"
 #include "ndops/ops/shapes.h"
 #include "ndops/ops/sorting.h"
+#include "ops/conditions.h"
 
 namespace ndops {
 namespace {
@@ -164,46 +165,14 @@ NDOPS_OP(where_np)
     .sample("bool[3]=0,1,1 [3] []")
     .sample("bool[2]=0,1 [2,3] [2,3]");
 
-// clang-format off
-enum class Condition : std::uint8_t {
-  kClose, kNotClose, kLess, kGreater, kLessEqual, kGreaterEqual, kAbsLess, kAbsGreater, kInfinite, kNan, kEqual,
-  kNotEqual, kAbsGreaterEqual, kAbsLessEqual, kFinite, kNotFinite,
-};
-
-NDArray meets(Condition condition, const NDArray& x, const NDArray& y) {
-  const auto distance = [&] { return abs(x.as_type(kFloat64) - y); };
-  constexpr double kTolerance = 1e-5;
-  switch (condition) {
-    case Condition::kClose: return x == y || distance() <= kTolerance;
-    case Condition::kNotClose: return distance() > kTolerance;
-    case Condition::kLess: return x < y;
-    case Condition::kGreater: return x > y;
-    case Condition::kLessEqual: return x <= y;
-    case Condition::kGreaterEqual: return x >= y;
-    case Condition::kAbsLess: return abs(x) < y;
-    case Condition::kAbsGreater: return abs(x) > y;
-    case Condition::kInfinite: return !is_finite(x) && equals(x, x);
-    case Condition::kNan: return not_equals(x, x);
-    case Condition::kEqual: return x == y;
-    case Condition::kNotEqual: return x != y;
-    case Condition::kAbsGreaterEqual: return abs(x) >= y;
-    case Condition::kAbsLessEqual: return abs(x) <= y;
-    case Condition::kFinite: return is_finite(x);
-    case Condition::kNotFinite: break;
-  }
-  return !is_finite(x);
-}
-// clang-format on
-
 NDOPS_OP(choose)
     .doc(
         "The elements of x that meet the condition against y, as a vector, and their int64 count. y is a number or has "
-        "as many elements as x; if only x is a single number, the two change places. `close` is within 1e-5.")
+        "as many elements as x; if only x is a single number, the two change places. `near` is within 1e-5.")
     .input("x", kNumeric)
     .float_operand("y", 0)
-    .choice_arg("condition", {"close", "not_close", "less", "greater", "less_equal", "greater_equal", "abs_less",
-                              "abs_greater", "infinite", "nan", "equal", "not_equal", "abs_greater_equal",
-                              "abs_less_equal", "finite", "not_finite"})
+    .with(condition_arg)
+    .in_list(ArgList::kI)
     .outputs({"values", "count"})
     .reads_values()
     .composite([](const NDArray& x, const NDArray& y, Condition condition) {
@@ -212,8 +181,8 @@ NDOPS_OP(choose)
       const NDArray bounds = flattened(are_swapped ? x : y);
       require(bounds.size() == 1 || bounds.size() == values.size(), "y must be a number or have as many elements as x ",
               x.shape(), ", but has shape ", y.shape());
-      const NDArray positions = true_positions(
-          meets(condition, values, is_floating(values.dtype()) ? bounds.as_type(values.dtype()) : bounds));
+      const NDArray alike = is_floating(values.dtype()) ? bounds.as_type(values.dtype()) : bounds;
+      const NDArray positions = true_positions(matches(values, condition, alike, 1e-5));
       return Arrays{take(values, positions, 0).as_type(x.dtype()), NDArray::scalar(positions.size())};
     })
     .sample("[2,3] t=0 i=3")

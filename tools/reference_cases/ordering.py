@@ -29,7 +29,7 @@ def add_scans(cases: Cases) -> None:
         cases.add("scan", [x], function.accumulate(x, 1), i=[mode, 1])
         joined = function.accumulate(x.transpose(1, 0, 2).reshape(3, 4), 1)
         cases.add(op, [x, i32([2, 0])], joined.reshape(3, 2, 2).transpose(1, 0, 2), i=[0, 0])
-        for row in (np.int8([100, 100, 3]), f32([1, INF, 0, -INF, 2]), f32([])):
+        for row in (np.array([100, 100, 3], np.int8), f32([1, INF, 0, -INF, 2]), f32([])):
             cases.add(op, [row], function.accumulate(row, dtype=row.dtype), i=[0, 0])
     cases.add("cumsum", [flags(1, 0, 1)], i64([1, 1, 2]), i=[0, 0])
     cases.add("scan", [f64([1, 2, 3]), f64([INF, 10, 0.5])], f64([1, 12, 9]), i=[2, 0])
@@ -75,7 +75,7 @@ def add_checks(cases: Cases) -> None:
     x = counting(2, 2)
     cases.add("checked", [x, flags(1, 1, 1)], x)
     cases.add("Assert", [np.True_, x], np.True_)
-    cases.add("check_numerics", [x, np.uint8([120])], x)
+    cases.add("check_numerics", [x, np.array([120], np.uint8)], x)
     for x in (f32([[1, 2], [2, 3]]), i32([-1, 0, 5]), f32([1, NAN]), f32([[1, 3], [2, 4]]), f32([]), f32(1)):
         cases.add("is_non_decreasing", [x], np.all(np.diff(x.ravel()) >= 0))
         cases.add("is_strictly_increasing", [x], np.all(np.diff(x.ravel()) > 0))
@@ -139,7 +139,7 @@ def add_segments(cases: Cases) -> None:
             cases.add(f"segment_{name}", [odd, ids], by_segment(summary, odd, ids, 5, empty))
     cases.add("segment_sum", [f32([]), i32([])], f32([]))
     cases.add("segment_sum", [f32([1, 2]), i32([0, 0])], f32([3, 0]), i=[2])
-    cases.add("segment_mean", [np.int8([100, 101, -3, -4]), i32([0, 0, 1, 1])], np.int8([100, -3]))
+    cases.add("segment_mean", [np.array([100, 101, -3, -4], np.int8), i32([0, 0, 1, 1])], np.array([100, -3], np.int8))
     cases.add("unsorted_segment_max", [i32([-(2**31)]), i32([1]), i32(2)], i32([1 - 2**31, -(2**31)]))
     cases.add("segment_max_bp", [f64([3, 1, 3]), i32([0, 0, 0]), f64([8])], f64([4, 0, 4]), i32([0, 0, 0]))
     cases.add("segment_prod_bp", [f64([3, 0, 2]), i32([0, 0, 0]), f64([1])], f64([0, 6, 0]), i32([0, 0, 0]))
