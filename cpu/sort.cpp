@@ -26,6 +26,8 @@ struct Places {
 };
 
 constexpr int64_t kFew = 24;
+template <class T>
+constexpr int64_t kShortRow = sizeof(T) == 4 ? 64 : 16;
 constexpr int kDigitBits = 11;
 /// What ordering an element costs, in additions.
 constexpr int64_t kCostPerElement = 16;
@@ -55,7 +57,7 @@ void order(Item<Word>* items, Item<Word>* spare, int64_t count, Places wanted) {
   if (least == most) return;
 
   const auto width_of = [](std::uint64_t value) { return static_cast<int>(std::bit_width(value)); };
-  const int shift = std::max(width_of(most - least) - std::min(width_of(count), kDigitBits), 0);
+  const int shift = std::max(width_of(most - least) - std::min(width_of(count) + 1, kDigitBits), 0);
   const auto bucket_of = [least, shift](Word key) { return static_cast<std::size_t>((key - least) >> shift); };
   const std::size_t buckets = bucket_of(most) + 1;
   std::array<Word, (1U << kDigitBits) + 1> bounds;
@@ -95,6 +97,23 @@ void order(Item<Word>* items, Item<Word>* spare, int64_t count, Places wanted) {
   parallel_for(static_cast<int64_t>(bounds[high + 1]) - base, grain_for(kCostPerElement), finish);
 }
 
+/// For a short row: an element's place is the number of those that precede it, which is counted without a branch.
+template <class T>
+void rank_by_counting(const T* row, int64_t length, Places wanted, bool descending, int64_t* positions) {
+  std::array<SortKey<T>, kShortRow<T>> keys;
+  std::array<SortKey<T>, kShortRow<T>> places{};
+  for (int64_t k = 0; k < length; ++k) keys[k] = sort_key(row[k], descending);
+  for (int64_t other = 0; other < length; ++other) {
+    const SortKey<T> key = keys[other];
+    for (int64_t k = 0; k < length; ++k) places[k] += key < keys[k] ? 1 : 0;
+  }
+  // Equal keys have counted the same place, and take those that follow it in turn.
+  std::array<std::uint8_t, kShortRow<T>> taken{};
+  std::array<std::uint8_t, kShortRow<T>> order;
+  for (int64_t k = 0; k < length; ++k) order[places[k] + taken[places[k]]++] = static_cast<std::uint8_t>(k);
+  std::copy(order.begin() + wanted.first, order.begin() + wanted.end, positions);
+}
+
 /// Orders rows of one length, one after another.
 template <class T, class Word>
 class RowRanker {
@@ -107,6 +126,7 @@ class RowRanker {
         memory_(Scratch::of<Item<Word>>(2 * capacity_)) {}
 
   void rank(const T* row, int64_t* positions) const {
+    if (length_ <= kShortRow<T>) return rank_by_counting(row, length_, wanted_, descending_, positions);
     auto* const items = memory_.as<Item<Word>>();
     for (int64_t k = 0; k < capacity_; ++k) items[k] = item_at(row, k);
     const int64_t count = capacity_ < length_ ? sift(row, items) : length_;
