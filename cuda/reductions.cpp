@@ -1,8 +1,10 @@
 #include "cuda/backend.h"
 #include "cuda/families.h"
+#include "cuda/kernels/difference_sums.h"
 #include "cuda/map.h"
 #include "ops/compute_type.h"
 #include "ops/dense.h"
+#include "ops/difference_sums.h"
 #include "ops/portable_kernels.h"
 
 namespace ndops::cuda {
@@ -92,10 +94,15 @@ void arg_reduce_kernel(const KernelCall& call) {
               {call.arg("axis").as_int()}, 1, call.device);
 }
 
+void difference_sum_kernel(const KernelCall& call) {
+  sum_differences(queue_of(call.device), call.outputs[0].dtype(), difference_sum_of(call));
+}
+
 }  // namespace
 
 void add_reduction_kernels() {
   add_kernel("reduce", {.run = reduce_kernel, .strided_inputs = true, .takes_halves = true});
+  add_kernel("difference_sum", {.run = difference_sum_kernel});
   add_kernel("arg_reduce", {.run = arg_reduce_kernel, .strided_inputs = true, .takes_halves = true});
 }
 

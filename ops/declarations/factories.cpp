@@ -7,6 +7,7 @@
 #include "ndops/ops/shapes.h"
 #include "ops/binding.h"
 #include "ops/primitives.h"
+#include "ops/rearranging.h"
 
 namespace ndops {
 namespace {
@@ -87,6 +88,57 @@ NDOPS_OP(range)
     .sample("t=1,-1,-0.5 d=real")
     .sample("int64[]=4");
 
+void lin_space_adapter(OpArgsHolder& call) {
+  const Arrays& arrays = call.getInArrs();
+  if (!arrays.empty() && arrays[0].defined()) call.getDArgs().push_back(arrays[0].dtype());
+  Dims& integers = call.getIArgs();
+  if (!arrays.empty() || call.getNumTArgs() > 0 || integers.size() != 3) return;
+  call.getTArgs() = {static_cast<double>(integers[0]), static_cast<double>(integers[1])};
+  integers = {integers[2]};
+}
+
+NDOPS_OP(lin_space)
+    .doc(
+        "`count` evenly spaced numbers from start to stop, both included. In libnd4j's form the three may all be "
+        "integer arguments, or arrays, whose first gives the default type.")
+    .float_operand("start")
+    .float_operand("stop")
+    .int_arg("count")
+    .within(0)
+    .or_input()
+    .dtype_arg("dtype", kFloat32)
+    .adapter(lin_space_adapter)
+    .composite([](const NDArray& first, const NDArray& last, int64_t count, DataType dtype) {
+      const NDArray start = operand_as(first, kFloat64);
+      const NDArray stop = operand_as(last, kFloat64);
+      if (count <= 1) return broadcast(start, {count}).as_type(dtype);
+      const NDArray steps = iota(count - 1) * ((stop - start) / static_cast<double>(count - 1));
+      return concat({(start + steps).as_type(dtype), stop.as_type(dtype)});
+    })
+    .sample("t=1,-2 i=4 d=real")
+    .sample("[]=0.5 []=2 int32[]=3");
+
+NDOPS_OP(create)
+    .doc("Zeros in a new array of that shape, order and type. The order may also be 99 (C) or 102 (F).")
+    .ints_arg("shape")
+    .in_list(ArgList::kNone)
+    .or_input()
+    .choice_arg("order", {"c", "f"})
+    .dtype_arg("dtype", kFloat32)
+    .in_list(ArgList::kI)
+    .adapter(order_from_letter)
+    .returns_view()  // a call list might keep a small result, and hand out copies in C order
+    .composite([](IntSpan shape, int64_t order, DataType dtype) {
+      return constant_view(0, dtype, shape).dup(order == 1 ? Order::kF : Order::kC);
+    })
+    .sample("int64[2]=2,3 i=102,9");
+
+NDOPS_OP(noop)
+    .doc("Does nothing, and gives an empty bool vector. In libnd4j's form it takes any arrays.")
+    .adapter([](OpArgsHolder& call) { call.getInArrs().clear(); })
+    .composite([] { return constant_view(false, kBool, {0}); })
+    .sample("[2]");
+
 NDOPS_OP(fill)
     .doc(
         "An array full of one value. That is a float, an integer or an array, and by default gives float32, int32 "
@@ -149,11 +201,20 @@ NDOPS_OP(ones_as)
     .sample("[2] d=int32");
 
 NDOPS_OP(shape_of)
-    .doc("The extents of x, in int64.")
+    .doc("The extents of x, by default in int64.")
     .aliases({"shape"})
     .with(from_shape_only)
-    .composite([](const NDArray& x) { return NDArray::vector<int64_t>({x.shape().begin(), x.shape().end()}); })
-    .sample("[2,3]");
+    .dtype_arg("dtype", kInt64)
+    .in_list(ArgList::kI)
+    .composite([](const NDArray& x, DataType dtype) {
+      for (const int64_t extent : x.shape()) {
+        const bool fits = NDArray::scalar(extent, dtype).item<int64_t>() == extent;
+        require(fits, "the extents ", x.shape(), " don't fit ", dtype);
+      }
+      return NDArray::vector<int64_t>({x.shape().begin(), x.shape().end()}).as_type(dtype);
+    })
+    .sample("[2,3]")
+    .sample("[2,3] i=9");
 
 NDOPS_OP(size)
     .doc("The number of elements of x, in int64.")

@@ -39,6 +39,14 @@ NDOPS_OP(concat_exact)
     })
     .sample("[2,3] [2,1] [2,2] i=1");
 
+/// libnd4j gives an axis that is an array after the gradient. The usual order is recognised too.
+void axis_before_gradient(OpArgsHolder& call) {
+  Arrays& arrays = call.getInArrs();
+  if (call.isForBP() || call.getNumBArgs() == 0 || !call.getBArgs()[0] || arrays.size() < 3) return;
+  NDArray& last = arrays.back();
+  if (last.defined() && is_integer(last.dtype()) && last.size() == 1) std::swap(last, arrays[arrays.size() - 2]);
+}
+
 NDOPS_OP(concat)
     .doc(
         "The arrays end to end along an axis. One of rank 0 counts as a vector of length 1, and an empty vector "
@@ -51,6 +59,7 @@ NDOPS_OP(concat)
       call.getIArgs() = integers_in(call.getInArrs().back(), "axis");
       call.getInArrs().pop_back();
     })
+    .bp_adapter(axis_before_gradient)
     .composite([](ArraySpan arrays, int64_t axis) {
       const auto is_matrix = [](const NDArray& array) { return array.rank() > 1; };
       const bool drops_empty_vectors = std::any_of(arrays.begin(), arrays.end(), is_matrix);

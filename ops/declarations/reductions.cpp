@@ -3,46 +3,11 @@
 #include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/shapes.h"
-#include "ops/adapters.h"
 #include "ops/primitives.h"
+#include "ops/reducing.h"
 
 namespace ndops {
 namespace {
-
-/// No axes, or libnd4j's marker for all, means all. A rank-0 array has axis 0 and -1, as in PyTorch.
-Dims chosen_axes(const NDArray& x, IntSpan axes) {
-  constexpr int64_t kAllAxes = std::numeric_limits<std::int32_t>::max();
-  const bool is_rank_0 = x.rank() == 0 && (axes == IntSpan{0} || axes == IntSpan{-1});
-  return axes.empty() || axes == IntSpan{kAllAxes} || is_rank_0 ? axis_range(0, x.rank())
-                                                                : normalize_axes(axes, x.rank());
-}
-
-Dims reduced_shape(IntSpan shape, IntSpan axes, bool keep_dims) {
-  Dims result = shape;
-  const Dims sorted = normalize_axes(axes, static_cast<int>(shape.size()));
-  for (std::size_t k = sorted.size(); k-- > 0;) {
-    result[sorted[k]] = 1;
-    if (!keep_dims) result.erase_at(sorted[k]);
-  }
-  return result;
-}
-
-int64_t reduced_count(const NDArray& x, IntSpan axes) {
-  int64_t count = 1;
-  for (const int64_t axis : axes) count *= x.extent(axis);
-  return count;
-}
-
-/// The kept axes in order, then the reduced ones.
-Dims reduced_last(const NDArray& x, IntSpan axes) {
-  return join({reduced_shape(axis_range(0, x.rank()), axes, false), normalize_axes(axes, x.rank())});
-}
-
-/// x with the reduced axes joined into a last one.
-NDArray as_rows(const NDArray& x, IntSpan axes) {
-  return reshaped(permuted(x, reduced_last(x, axes)),
-                  join({reduced_shape(x.shape(), axes, false), {reduced_count(x, axes)}}));
-}
 
 /// For each element, the product of the others in its row. It multiplies the two halves of the row and recurses, so
 /// it never divides, and is right to any order where elements are zero.
@@ -104,25 +69,26 @@ NDOPS_OP(arg_reduce)
     .sample("[2,3,4] i=1")
     .sample("[2,5] b=1");
 
-void reduction(OpBuilder& op) {
-  op.input("x").ints_arg("axes").or_input().bool_arg("keep_dims");
-  op.adapter(flags_from_floats).bp_adapter(gradient_comes_second);
-  op.sample("[3,4]").sample("[2,3,4] i=0,-1").sample("[2,3,4] int32[1]=1 b=1").sample("[2,3] t=1 i=1");
-}
-
 template <ReduceMode kMode>
 NDArray plain_reduction(const NDArray& x, IntSpan axes, bool keep_dims) {
   const bool counts = x.dtype() == kBool && (kMode == ReduceMode::kSum || kMode == ReduceMode::kProduct);
   const NDArray values = kMode == ReduceMode::kMean ? as_floating(x) : x.as_type(counts ? kInt64 : x.dtype());
-  return reduce(values, kMode, chosen_axes(x, axes), keep_dims);
+  return reduce(values, kMode, chosen_axes(x.rank(), axes), keep_dims);
 }
 
-template <bool kMinimum>
+/// Something in the order of |x|. The magnitude of the lowest integer doesn't fit its type, but that less 1 does.
+NDArray magnitude_order(const NDArray& x) {
+  if (is_floating(x.dtype())) return abs(x);
+  return is_integer(x.dtype()) && !is_unsigned(x.dtype()) ? where(x < 0, -1 - x, x - 1) : x;
+}
+
+template <bool kMinimum, bool kOfMagnitudes = false>
 void arg_reduction(OpBuilder& op) {
   op.with(reduction).dtype_arg("dtype", kInt64).not_differentiable();
-  op.composite([](const NDArray& x, IntSpan asked, bool keep_dims, DataType dtype) {
+  op.composite([](const NDArray& given, IntSpan asked, bool keep_dims, DataType dtype) {
+    const NDArray x = kOfMagnitudes ? magnitude_order(given) : given;
     require(dtype == kInt32 || dtype == kInt64, "positions are int32 or int64, not ", dtype);
-    const Dims axes = chosen_axes(x, asked);
+    const Dims axes = chosen_axes(x.rank(), asked);
     require(dtype == kInt64 || std::in_range<std::int32_t>(reduced_count(x, axes)), "the positions don't fit int32");
     const NDArray positions =
         axes.size() == 1 ? arg_reduce_op({x}, {axes[0], kMinimum}) : arg_reduce_op({as_rows(x, axes)}, {-1, kMinimum});
@@ -134,26 +100,39 @@ void spread(OpBuilder& op) { op.with(reduction).bool_arg("bias_corrected").in_fl
 
 NDOPS_OP(reduce_sum)
     .doc("The sum over the axes, or over all. Bools are counted in int64.")
+    .aliases({"Sum"})
     .with(reduction)
     .composite(&plain_reduction<ReduceMode::kSum>);
 NDOPS_OP(reduce_mean)
     .doc("The mean over the axes, or over all.")
+    .aliases({"Mean"})
     .with(reduction)
     .composite(&plain_reduction<ReduceMode::kMean>);
 NDOPS_OP(reduce_prod)
     .doc("The product over the axes, or over all.")
+    .aliases({"Prod"})
     .with(reduction)
     .composite(&plain_reduction<ReduceMode::kProduct>);
 NDOPS_OP(reduce_max)
     .doc("The maximum over the axes, or over all. Ties share the gradient evenly.")
+    .aliases({"Max"})
     .with(reduction)
     .composite(&plain_reduction<ReduceMode::kMax>);
 NDOPS_OP(reduce_min)
     .doc("The minimum over the axes, or over all. Ties share the gradient evenly.")
+    .aliases({"Min"})
     .with(reduction)
     .composite(&plain_reduction<ReduceMode::kMin>);
-NDOPS_OP(argmax).doc("The position of the first maximum, in row-major order over the axes.").with(arg_reduction<false>);
-NDOPS_OP(argmin).doc("The position of the first minimum, in row-major order over the axes.").with(arg_reduction<true>);
+NDOPS_OP(argmax)
+    .doc("The position of the first maximum, in row-major order over the axes.")
+    .aliases({"IndexMax"})
+    .with(arg_reduction<false>);
+NDOPS_OP(argmin)
+    .doc("The position of the first minimum, in row-major order over the axes.")
+    .aliases({"IndexMin"})
+    .with(arg_reduction<true>);
+NDOPS_OP(argamax).doc("argmax of |x|.").aliases({"IndexAbsoluteMax"}).with(arg_reduction<false, true>);
+NDOPS_OP(argamin).doc("argmin of |x|.").aliases({"IndexAbsoluteMin"}).with(arg_reduction<true, true>);
 
 NDOPS_OP(reduce_logsumexp)
     .doc("log(sum(exp(x))) over the axes, or over all, without overflow.")
@@ -169,20 +148,20 @@ NDOPS_OP(reduce_logsumexp)
 
 NDOPS_OP(reduce_variance)
     .doc("The variance over the axes, or over all; bias_corrected divides by n - 1.")
+    .aliases({"SummaryStatsVariance", "var"})
     .with(spread)
     .composite([](const NDArray& x, IntSpan axes, bool keep_dims, bool bias_corrected) {
-      const int64_t count = reduced_count(x, chosen_axes(x, axes)) - (bias_corrected ? 1 : 0);
+      const int64_t count = reduced_count(x, chosen_axes(x.rank(), axes)) - (bias_corrected ? 1 : 0);
       const NDArray squares = reduce_sum(square(x - reduce_mean(x, axes, true)), axes, keep_dims);
       return squares / static_cast<double>(std::max<int64_t>(count, 0));
     });
 
 NDOPS_OP(reduce_stdev)
     .doc("The square root of reduce_variance. Its gradient is 0 where it is 0.")
+    .aliases({"SummaryStatsStandardDeviation", "std"})
     .with(spread)
     .composite([](const NDArray& x, IntSpan axes, bool keep_dims, bool bias_corrected) {
-      const NDArray variance = reduce_variance(x, axes, keep_dims, bias_corrected);
-      const NDArray is_zero = variance == 0;
-      return where(is_zero, 0, sqrt(where(is_zero, 1, variance)));
+      return root_of(reduce_variance(x, axes, keep_dims, bias_corrected));
     });
 
 }  // namespace

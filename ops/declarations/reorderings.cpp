@@ -1,9 +1,12 @@
 // Ops that repeat or reorder elements along axes.
 
 #include "ndops/ops/declare.h"
+#include "ndops/ops/elementwise.h"
 #include "ndops/ops/rearrange.h"
 #include "ndops/ops/shapes.h"
+#include "ndops/ops/sorting.h"
 #include "ops/primitives.h"
+#include "ops/selection.h"
 
 namespace ndops {
 namespace {
@@ -60,6 +63,37 @@ NDOPS_OP(tile_to_shape)
     })
     .sample("[2,1] i=2,4,3");
 
+NDOPS_OP(repeat)
+    .doc(
+        "Each position k along `axis`, repeats[k] times in a row; a single count applies to all. The integer arguments "
+        "are the counts, then the axis.")
+    .input("x")
+    .ints_arg("repeats")
+    .within(0)
+    .int_arg("axis")
+    .adapter([](OpArgsHolder& call) {
+      if (call.getNumIArgs() > 0) call.getIArgs().insert_at(0, call.getNumIArgs() - 1);
+    })
+    .composite([](const NDArray& x, IntSpan repeats, int64_t asked) {
+      const int axis = normalize_axis(asked, x.rank());
+      if (repeats.size() == 1) {
+        Dims inner = Dims::filled(x.rank(), 1);
+        inner[axis] = repeats[0];
+        return repeated(x, Dims::filled(x.rank(), 1), inner);
+      }
+      require(std::ssize(repeats) == x.extent(axis), "needs one count, or one for each position along axis ", axis,
+              " of shape ", x.shape(), ", but got ", repeats);
+      int64_t total = 0;
+      std::vector<int64_t> ends;
+      for (const int64_t count : repeats) ends.push_back(total = checked_add(total, count));
+      // A position's source is the number of runs that have ended by then.
+      const NDArray marks = put(constant_view(0, kInt64, {checked_add(total, 1)}), NDArray::vector(ends),
+                                constant_view(1, kInt64, {std::ssize(ends)}), PutMode::kAdd, 0);
+      return take(x, cumsum(narrow(marks, 0, 0, total), 0), axis);
+    })
+    .sample("[2,3] i=2,0")
+    .sample("[2,3] i=2,0,3,-1");
+
 NDOPS_OP(reverse)
     .doc("A copy of x with the given axes reversed. No axes means none.")
     .aliases({"reverse_v2"})
@@ -77,6 +111,31 @@ NDOPS_OP(reverse)
     })
     .sample("[2,3,2] i=0,-1")
     .sample("[2,3] int32[1]=1");
+
+NDOPS_OP(reverse_sequence)
+    .doc(
+        "For each position b along batch_axis, reverses the first lengths[b] elements along sequence_axis, and leaves "
+        "the rest in place.")
+    .input("x")
+    .input("lengths", kNumeric)
+    .int_arg("sequence_axis")
+    .int_arg("batch_axis", 0)
+    .composite([](const NDArray& x, const NDArray& lengths, int64_t sequence_axis, int64_t batch_axis) {
+      const int sequence = normalize_axis(sequence_axis, x.rank());
+      const int batch = normalize_axis(batch_axis, x.rank());
+      require(sequence != batch, "the sequence axis and the batch axis are both ", batch);
+      require(lengths.shape() == IntSpan{x.extent(batch)}, "needs a length for each position along axis ", batch,
+              " of shape ", x.shape(), ", but the lengths have shape ", lengths.shape());
+      const int64_t steps = x.extent(sequence);
+      const NDArray given = expand_dims(as_indices(lengths).as_type(kInt64), 1);
+      const NDArray ends =
+          checked(given, given >= 0 && given <= steps, text("each length must be a whole number from 0 to ", steps));
+      const NDArray positions = iota(steps);
+      const NDArray sources = where(positions < ends, ends - 1 - positions, positions);
+      return move_axis(take(move_axis(x, batch, 0), sources, sequence < batch ? sequence + 1 : sequence, 1), 0, batch);
+    })
+    .sample("[3,4] int32[3]=4,0,2 i=1,0")
+    .sample("[3,2,2] int64[2]=3,2 i=0,2");
 
 NDArray rolled(const NDArray& x, int64_t shift, int axis) {
   const int64_t extent = x.extent(axis);
@@ -139,7 +198,12 @@ NDOPS_OP(meshgrid)
 }  // namespace
 
 NDArray tile(const NDArray& x, IntSpan repeats) { return tile_op({&x, 1}, {repeats}); }
+NDArray repeat(const NDArray& x, IntSpan repeats, int64_t axis) { return repeat_op({&x, 1}, {repeats, axis}); }
 NDArray reverse(const NDArray& x, IntSpan axes) { return reverse_op({&x, 1}, {axes}); }
 NDArray roll(const NDArray& x, IntSpan shifts, IntSpan axes) { return roll_op({&x, 1}, {shifts, axes}); }
+
+NDArray reverse_sequence(const NDArray& x, const NDArray& lengths, int64_t sequence_axis, int64_t batch_axis) {
+  return reverse_sequence_op({x, lengths}, {sequence_axis, batch_axis});
+}
 
 }  // namespace ndops

@@ -1,6 +1,7 @@
 #include "ndops/ops/declare.h"
 #include "ndops/ops/shapes.h"
 #include "ops/adapters.h"
+#include "ops/binding.h"
 #include "ops/primitives.h"
 #include "ops/rearranging.h"
 #include "ops/slice_layout.h"
@@ -146,6 +147,61 @@ NDOPS_OP(strided_slice)
     .sample("[4,5] i=0,0,0,0,0,1,-1,4,0,2,-2")
     .sample("[2,3,4] i=1,2,1,4,8,0,0,0,-1,0,0,0,0,1,1,1,1")
     .sample("[4,5] int32[1]=1 int32[1]=3 int32[1]=1 i=0,0,0,0,0");
+
+enum class IndexKind : std::uint8_t { kPoint, kInterval, kAll, kNewAxis };
+
+/// ND4J describes an index as [kind, count, 1, values..., inclusive], where an interval's values are start, stop, step.
+Dims view_entry(IntSpan index) {
+  const auto is = [&](IndexKind kind) { return !index.empty() && index[0] == static_cast<int64_t>(kind); };
+  if (is(IndexKind::kAll) || is(IndexKind::kNewAxis)) return {index[0], 0, 0, 1};
+  if (is(IndexKind::kPoint) && index.size() >= 4) return {index[0], index[3], 0, 1};
+  require(is(IndexKind::kInterval) && index.size() >= 6, index, " describes no index");
+  const int64_t step = checked_multiply(index[2], index.size() > 6 ? index[5] : 1);
+  if (index.back() == 0) return {index[0], index[3], index[4], step};
+  // One step beyond either end can't be written as a small number, which would count from the other end.
+  const int64_t direction = step < 0 ? -1 : 1;
+  const bool reaches_end = index[4] == (step < 0 ? 0 : -1);
+  const int64_t stop = reaches_end ? direction * std::numeric_limits<int64_t>::max() : checked_add(index[4], direction);
+  return {index[0], index[3], stop, step};
+}
+
+void view_entries_from_arrays(OpArgsHolder& call) {
+  Arrays& arrays = call.getInArrs();
+  if (arrays.size() < 2) return;
+  call.getIArgs().clear();
+  for (const NDArray& index : ArraySpan(arrays).subspan(1)) {
+    require(index.defined(), "an index is missing");
+    call.getIArgs().append(view_entry(integers_in(index, "indices")));
+  }
+  arrays.resize(1);
+}
+
+NDOPS_OP(create_view)
+    .doc(
+        "A view by Python's indexing. `indices` has four numbers for each index, (kind, start, stop, step), where the "
+        "kind is 0 for the position `start`, 1 for an interval, 2 for a whole axis and 3 for a new axis. In libnd4j's "
+        "form each index is an array after x: [0, 1, 1, position, 1], [1, 2, 1, start, stop, step, inclusive], "
+        "[2, 0, 1, 1] or [3, 1, 1, 0, 1].")
+    .input("x")
+    .ints_arg("indices")
+    .adapter(view_entries_from_arrays)
+    .returns_view()
+    .composite([](const NDArray& x, IntSpan indices) {
+      require(indices.size() % 4 == 0 && indices.size() / 4 < 63,
+              "needs four numbers for each of at most 62 indices, not ", indices);
+      std::array<int64_t, 4> masks{};
+      std::array<Dims, 3> lists;
+      for (std::size_t k = 0; k < indices.size() / 4; ++k) {
+        const int64_t kind = indices[4 * k];
+        require(kind >= 0 && kind < std::ssize(masks), "the kind of index ", k, " must be 0 to 3, not ", kind);
+        masks.at(kind) |= int64_t{1} << k;
+        for (std::size_t list = 0; list < lists.size(); ++list) lists.at(list).push_back(indices[(4 * k) + 1 + list]);
+      }
+      const auto [points, intervals, whole, added] = masks;
+      return strided_slice_body(x, whole, 0, whole, added, points, lists[0], lists[1], lists[2]);
+    })
+    .sample("[3,4] int64[5]=0,1,1,-1,1 int64[5]=3,1,1,0,1 int64[7]=1,2,1,0,2,2,1")
+    .sample("[3,4] i=2,0,0,1,1,3,0,-2");
 
 }  // namespace
 

@@ -3,6 +3,7 @@
 #include "ndops/ops/declare.h"
 #include "ndops/ops/shapes.h"
 #include "ops/primitives.h"
+#include "ops/reducing.h"
 
 namespace ndops {
 namespace {
@@ -143,6 +144,14 @@ NDOPS_OP(reshapeas)
     .composite([](const NDArray& x, const NDArray& y) { return reshaped(x, y.shape()); })
     .sample("[2,3] [3,2]");
 
+NDOPS_OP(set_shape)
+    .doc("A copy of x under another shape, as reshape gives it.")
+    .input("x")
+    .ints_arg("shape")
+    .or_input()
+    .composite([](const NDArray& x, IntSpan shape) { return x.reshape(shape); })
+    .sample("[2,3] int64[2]=3,2");
+
 NDOPS_OP(transpose)
     .doc("The same as permute.")
     .input("x")
@@ -168,18 +177,17 @@ NDOPS_OP(expand_dims)
     .sample("[2,3] int32[]=-1");
 
 NDOPS_OP(squeeze)
-    .doc("A view without the named unit axes, or without all of them.")
+    .doc("A view without the named unit axes, or without all of them. A named axis of another extent stays.")
     .input("x")
     .ints_arg("axes")
     .or_input()
     .returns_view()
     .composite([](const NDArray& x, IntSpan axes) {
-      const Dims named = normalize_axes(axes, x.rank());
+      const Dims named = chosen_axes(x.rank(), axes);
       Dims shape;
       for (int axis = 0; axis < x.rank(); ++axis) {
         const bool is_named = std::binary_search(named.begin(), named.end(), axis);
-        require(!is_named || x.extent(axis) == 1, "axis ", axis, " of shape ", x.shape(), " is not a unit axis");
-        if (axes.empty() ? x.extent(axis) != 1 : !is_named) shape.push_back(x.extent(axis));
+        if (!is_named || x.extent(axis) != 1) shape.push_back(x.extent(axis));
       }
       return reshaped(x, shape);
     })

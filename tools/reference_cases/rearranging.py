@@ -11,8 +11,8 @@ def add_padding(cases: Cases) -> None:
     x = counting(2, 3)
     widths = i32([[1, 0], [2, 1]])
     cases.add("pad", [x, widths], np.pad(x, widths, constant_values=-1.5), t=[-1.5], i=[0])
-    large = i64(2**60 + 1)
-    cases.add("pad", [i64([1, 2]), i32([[1, 1]]), large], i64([large, 1, 2, large]), i=[0])
+    large = 2**60 + 1
+    cases.add("pad", [i64([1, 2]), i32([[1, 1]]), i64(large)], i64([large, 1, 2, large]), i=[0])
     cases.add("pad", [counting(0, 2), i32([[1, 0], [0, 1]])], np.zeros((1, 3), np.float32), i=[0])
     cases.add("pad", [x, widths], np.pad(x, widths, "reflect"), i=[1])
     cases.add("pad", [x, widths + 1], np.pad(x, widths + 1, "symmetric"), i=[2])
@@ -50,10 +50,16 @@ def add_reorderings(cases: Cases) -> None:
     for repeats in ([2, 2], [2], [2, 1, 1], [0, 2]):
         cases.add("tile", [x], np.tile(x, repeats), i=repeats)
     cases.add("tile_to_shape", [x], np.tile(x, (2, 2, 1)), i=[2, 4, 3])
+    for repeats, axis in (([2], -1), ([0, 3], 0), ([2, 0, 0], 1), ([0, 0, 0], 1)):
+        cases.add("repeat", [x], np.repeat(x, repeats, axis), i=[*repeats, axis])
     cube = counting(3, 2, 2)
     cases.add("reverse", [cube], np.flip(cube, (0, 2)), i=[-1, 0])
     cases.add("reverse", [x], x)
     cases.add("reverse_bp", [x, i32([1]), x], np.flip(x, 1))
+    flipped = cube.copy()
+    for batch, length in enumerate((2, 3)):
+        flipped[:length, :, batch] = cube[:length, :, batch][::-1]
+    cases.add("reverse_sequence", [cube, i32([2, 3])], flipped, i=[0, -1])
     cases.add("roll", [x], np.roll(x, -8), i=[-8])
     cases.add("roll", [x], np.roll(x, -1, (0, 1)), i=[-1, 0, 1])
     cases.add("roll", [x, i32([-4, 3, 2]), i32([-1, 0, 1])], np.roll(x, (-4, 3, 2), (-1, 0, 1)))
@@ -83,7 +89,7 @@ def add_diagonals(cases: Cases) -> None:
     for offset in (0, 2, -1, 9):
         cases.add("diagonal", [x], np.diagonal(x, offset, 1, 2), i=[offset])
     cases.add("matrix_diag_part", [x.mT], np.diagonal(x, 0, 1, 2))
-    cases.add("matrix_diag", [f32([[1, INF], [NAN, 4]])], f32([[[1, 0], [0, INF]], [[NAN, 0], [0, 4]]]))
+    cases.add("matrix_diag", [f32([[1, INF], [NAN, 4]])], f32([1, 0, 0, INF, NAN, 0, 0, 4]).reshape(2, 2, 2))
     cases.add("matrix_set_diag", [counting(3, 2), f32([8, 9])], f32([[8, 2], [3, 9], [5, 6]]))
     cases.add("trace", [x], np.trace(x, 0, 1, 2))
     cases.add("diag", [counting(2, 2)], np.diag(counting(4)).reshape(2, 2, 2, 2))

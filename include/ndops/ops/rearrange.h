@@ -16,8 +16,12 @@ enum class PadMode : std::uint8_t {
 NDArray pad(const NDArray& x, IntSpan paddings, PadMode mode = PadMode::kConstant, double value = 0);
 /// The whole of x, repeats[k] times along axis k.
 NDArray tile(const NDArray& x, IntSpan repeats);
+/// Each element repeats[k] times along the axis; one number applies to all.
+NDArray repeat(const NDArray& x, IntSpan repeats, int64_t axis);
 /// No axes means none.
 NDArray reverse(const NDArray& x, IntSpan axes);
+/// Reverses the first lengths[b] steps of each sequence b.
+NDArray reverse_sequence(const NDArray& x, const NDArray& lengths, int64_t sequence_axis, int64_t batch_axis);
 /// Moves elements towards higher positions, and round the end. Without axes, x counts as one row-major sequence.
 NDArray roll(const NDArray& x, IntSpan shifts, IntSpan axes = {});
 
