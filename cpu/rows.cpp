@@ -11,7 +11,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "cpu/vector_math-inl.h"
+#include "cpu/vector_functions-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ndops::cpu::HWY_NAMESPACE {

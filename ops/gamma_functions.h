@@ -6,6 +6,9 @@
 
 // The Hurwitz zeta function and the derivatives of the gamma function's logarithm, in float64, for every back end.
 
+/// For long functions with many callers. nvcc would inline them all, and take several times as long.
+#define NDOPS_OUT_OF_LINE __attribute__((noinline)) NDOPS_HOST_DEVICE
+
 namespace ndops::special {
 
 inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
@@ -26,7 +29,7 @@ NDOPS_HOST_DEVICE inline double bernoulli(int k) {
 }
 
 /// a * log(a) - a - lgamma(a) for a > 0, without the cancellation between its terms.
-NDOPS_HOST_DEVICE inline double stirling_rest(double a) {
+NDOPS_OUT_OF_LINE inline double stirling_rest(double a) {
   if (a < kAsymptotic) return (a * std::log(a)) - a - functors::log_gamma(a);
   double series = 0;
   for (int k = kBernoulliCount; k > 0; --k) series = (series / (a * a)) + (bernoulli(k) / (2 * k * ((2 * k) - 1)));
@@ -41,7 +44,7 @@ NDOPS_HOST_DEVICE inline double digamma_series(double x) {
   return (-0.5 / x) - series;
 }
 
-NDOPS_HOST_DEVICE inline double digamma(double x) {
+NDOPS_OUT_OF_LINE inline double digamma(double x) {
   constexpr double kPi = 3.141592653589793;
   if (x == 0) return -1 / x;
   double total = 0;
@@ -58,7 +61,7 @@ NDOPS_HOST_DEVICE inline double digamma(double x) {
   return total + std::log(x) + digamma_series(x);
 }
 
-NDOPS_HOST_DEVICE inline double digamma_minus_log(double x) {
+NDOPS_OUT_OF_LINE inline double digamma_minus_log(double x) {
   return x < kAsymptotic ? digamma(x) - std::log(x) : digamma_series(x);
 }
 
@@ -87,7 +90,7 @@ NDOPS_HOST_DEVICE inline double zeta_tail(double s, double w, int order) {
 }
 
 /// The derivative of zeta(s, q) by s, times q^s, for s > 1 and a finite q > 0.
-NDOPS_HOST_DEVICE inline double scaled_zeta(double s, double q, int order) {
+NDOPS_OUT_OF_LINE inline double scaled_zeta(double s, double q, int order) {
   double total = 0;
   for (int k = 0;; ++k) {
     const double t = q + k;
@@ -99,12 +102,12 @@ NDOPS_HOST_DEVICE inline double scaled_zeta(double s, double q, int order) {
   }
 }
 
-NDOPS_HOST_DEVICE inline double zeta_of_positive(double s, double q, int order) {
+NDOPS_OUT_OF_LINE inline double zeta_of_positive(double s, double q, int order) {
   return q == kInfinity ? 0 : scaled_zeta(s, q, order) / q * std::pow(q, 1 - s);
 }
 
 /// The derivative by s of the sum of (q + k)^-s over k = 0, 1, ...
-NDOPS_HOST_DEVICE inline double zeta(double s, double q, int order) {
+NDOPS_OUT_OF_LINE inline double zeta(double s, double q, int order) {
   if (!(s >= 1) || functors::is_nan(q)) return kNaN;
   if (s == 1) return order % 2 == 0 ? kInfinity : -kInfinity;
   if (q > 0) return zeta_of_positive(s, q, order);
@@ -118,7 +121,7 @@ NDOPS_HOST_DEVICE inline double zeta(double s, double q, int order) {
 }
 
 /// The derivative of digamma of order floor(n).
-NDOPS_HOST_DEVICE inline double polygamma(double n, double x) {
+NDOPS_OUT_OF_LINE inline double polygamma(double n, double x) {
   if (!(n >= 0) || n == kInfinity) return kNaN;
   n = std::floor(n);
   if (n == 0) return digamma(x);

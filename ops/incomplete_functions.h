@@ -1,13 +1,14 @@
 #pragma once
 
+#include "ops/dual.h"
 #include "ops/gamma_functions.h"
 
 // The regularised incomplete gamma and beta functions, which are the tails of two distributions, and their
 // derivatives by the parameters.
 //
-// A series or continued fraction gives the tail for moderate parameters. Everything else is an integral over v, the
-// logarithm (gamma) or logit (beta) of the variable, measured from the mode. The density of v is smooth and
-// log-concave, so a bounded number of Gauss-Legendre panels does for parameters of any size.
+// For moderate parameters a series or continued fraction gives a tail and its first derivatives. Everything else is an
+// integral over v, the logarithm (gamma) or logit (beta) of the variable, measured from the mode. The density of v is
+// smooth and log-concave, so a bounded number of Gauss-Legendre panels does for parameters of any size.
 
 namespace ndops::special {
 
@@ -29,30 +30,44 @@ struct Point {
 
 /// How fast the logarithm of the density changes at a point.
 struct Bend {
-  double slope;
+  double slope;  ///< Give or take its sign.
   double curvature;
   double clearance;  ///< The distance to where the curvature starts to matter.
 };
 
 inline constexpr double kMostModerateParameter = 300;
+/// Closer to the mode than this, the terms of a density's logarithm would cancel.
+inline constexpr double kNearMode = 0.05;
+
+/// exp(v) - 1 - v, for v within kNearMode of 0.
+NDOPS_HOST_DEVICE inline double exp_beyond_linear(double v) {
+  double series = 1;
+  for (int k = 10; k > 2; --k) series = 1 + (series * v * (1.0 / k));
+  return series * v * v / 2;
+}
+
+/// log(1 + x / y), even if the quotient overflows.
+NDOPS_OUT_OF_LINE inline double log1p_of_ratio(double x, double y) {
+  return x / y < kInfinity ? std::log1p(x / y) : std::log(x) - std::log(y);
+}
 
 /// 1 / (b0 + a1 / (b1 + a2 / ...)) by Lentz's method. `term(k, a, b)` sets the k-th pair.
-template <class Term>
-NDOPS_HOST_DEVICE double continued_fraction(double first, const Term& term) {
-  constexpr double kTiny = 1e-300;
-  double value = first;
-  double upper = first;
-  double lower = 0;
+template <class Number, class Term>
+NDOPS_HOST_DEVICE Number continued_fraction(Number first, const Term& term) {
+  constexpr double kTiny = 1e-150;
+  Number value = first;
+  Number upper = first;
+  Number lower = 0;
   for (int k = 1; k < 1000; ++k) {
-    double a = 0;
-    double b = 0;
+    Number a = 0;
+    Number b = 0;
     term(k, a, b);
     lower = b + (a * lower);
     upper = b + (a / upper);
-    lower = 1 / (lower == 0 ? kTiny : lower);
-    if (upper == 0) upper = kTiny;
-    value *= upper * lower;
-    if (std::fabs((upper * lower) - 1) < 3e-16) break;
+    lower = 1 / (value_of(lower) == 0 ? Number(kTiny) : lower);
+    if (value_of(upper) == 0) upper = kTiny;
+    value = value * upper * lower;
+    if (magnitude((upper * lower) - 1) < 3e-16) break;
   }
   return 1 / value;
 }
@@ -65,12 +80,12 @@ class GammaLaw {
     const double ratio = x_ / a_;
     double v = std::fabs(ratio - 1) < 0.5 ? std::log1p((x_ - a_) / a_) : std::log(ratio);
     if (ratio < kSmallestNormal || ratio == kInfinity) v = std::log(x_) - std::log(a_);
-    return {v, log_peak_ + ((a_ * v) - (x_ - a_)), v, 0};
+    return point(v, x_ - a_);
   }
-  NDOPS_HOST_DEVICE Point at(double v) const { return {v, log_peak_ + ((a_ * v) - excess(v)), v, 0}; }
-  NDOPS_HOST_DEVICE Bend bend(const Point& point) const {
-    const double log_variable = point.v + std::log(a_);
-    return {excess(point.v), std::exp(log_variable), -log_variable};
+  NDOPS_HOST_DEVICE Point at(double v) const { return point(v, excess(v)); }
+  NDOPS_HOST_DEVICE Bend bend(const Point& edge) const {
+    const double log_variable = edge.v + std::log(a_);
+    return {excess(edge.v), std::exp(log_variable), -log_variable};
   }
   /// The logarithm of dx / dv.
   NDOPS_HOST_DEVICE double log_stretch() const { return std::log(x_); }
@@ -84,23 +99,32 @@ class GammaLaw {
   NDOPS_HOST_DEVICE bool starts_low() const { return x_ < a_ + 1; }
 
   /// The tail on x's side, divided by the density of v at x.
-  NDOPS_HOST_DEVICE double expansion() const {
-    if (!starts_low()) {
-      return continued_fraction(x_ + 1 - a_, [this](int k, double& a, double& b) {
-        a = k * (a_ - k);
-        b = x_ + 1 - a_ + (2 * k);
-      });
-    }
-    double term = 1;
-    double total = 1;
-    for (int k = 1; term > 1e-17 * total; ++k) {
-      term *= x_ / (a_ + k);
-      total += term;
-    }
-    return total / a_;
-  }
+  NDOPS_HOST_DEVICE double expansion() const { return expansion_in(a_); }
+  NDOPS_HOST_DEVICE Dual expansion(Orders /*first_order*/) const { return expansion_in(Dual(a_, 1)); }
 
  private:
+  NDOPS_HOST_DEVICE Point point(double v, double above_a) const {
+    return {v, log_peak_ - (std::fabs(v) < kNearMode ? a_ * exp_beyond_linear(v) : above_a - (a_ * v)), v, 0};
+  }
+
+  template <class Number>
+  NDOPS_HOST_DEVICE Number expansion_in(Number shape) const {
+    const Number first = x_ + 1 - shape;
+    if (!starts_low()) {
+      return continued_fraction(first, [=](int k, Number& a, Number& b) {
+        a = k * (shape - k);
+        b = first + (2 * k);
+      });
+    }
+    Number term = 1;
+    Number total = 1;
+    for (int k = 1; magnitude(term) > 1e-17 * value_of(total); ++k) {
+      term = term * (x_ / (shape + k));
+      total = total + term;
+    }
+    return total / shape;
+  }
+
   /// How far the variable is above a.
   NDOPS_HOST_DEVICE double excess(double v) const { return v < 700 ? a_ * std::expm1(v) : std::exp(v + std::log(a_)); }
 
@@ -117,17 +141,16 @@ class BetaLaw {
 
   NDOPS_HOST_DEVICE Point start() const {
     const double excess = (x_ * b_) - ((1 - x_) * a_);
-    const double left = excess > -a_ / 2 ? std::log1p(excess / a_) : std::log(x_) + std::log1p(b_ / a_);
-    const double right = excess < b_ / 2 ? std::log1p(-excess / b_) : std::log1p(-x_) + std::log1p(a_ / b_);
+    const double left = excess > -a_ / 2 ? log1p_of_ratio(excess, a_) : std::log(x_) + log1p_of_ratio(b_, a_);
+    const double right = excess < b_ / 2 ? log1p_of_ratio(-excess, b_) : std::log1p(-x_) + log1p_of_ratio(a_, b_);
     return point(left - right, left, right);
   }
   NDOPS_HOST_DEVICE Point at(double v) const { return point(v, -log_mean(a_, b_, -v), -log_mean(b_, a_, v)); }
-  NDOPS_HOST_DEVICE Bend bend(const Point& point) const {
-    const double total = a_ + b_;
-    const double log_t = point.score_a + std::log(a_ / total);
-    const double log_rest = point.score_b + std::log(b_ / total);
-    return {(a_ * std::exp(log_rest)) - (b_ * std::exp(log_t)), total * std::exp(log_t + log_rest),
-            -(log_t + log_rest + std::log1p(total))};
+  NDOPS_HOST_DEVICE Bend bend(const Point& edge) const {
+    const double at_mode = std::log(a_) + std::log(b_) - std::log(a_ + b_);
+    const double log_curvature = at_mode + edge.score_a + edge.score_b;
+    return {std::exp(at_mode + std::fmax(edge.score_a, edge.score_b)) * std::expm1(-std::fabs(edge.v)),
+            std::exp(log_curvature), -log_curvature - log1p_of_ratio(1, a_ + b_)};
   }
   NDOPS_HOST_DEVICE double log_stretch() const { return std::log(x_) + std::log1p(-x_); }
 
@@ -140,28 +163,37 @@ class BetaLaw {
 
   NDOPS_HOST_DEVICE bool is_moderate() const { return a_ + b_ < kMostModerateParameter; }
   NDOPS_HOST_DEVICE bool starts_low() const { return x_ * (b_ + 1) < (1 - x_) * (a_ + 1); }
-  NDOPS_HOST_DEVICE double expansion() const { return starts_low() ? fraction(a_, b_, x_) : fraction(b_, a_, 1 - x_); }
+  NDOPS_HOST_DEVICE double expansion() const { return expansion_in(a_, b_); }
+  NDOPS_HOST_DEVICE Dual expansion(Orders first_order) const {
+    return expansion_in(Dual(a_, first_order.a), Dual(b_, first_order.b));
+  }
 
  private:
   NDOPS_HOST_DEVICE Point point(double v, double left, double right) const {
-    return {v, log_peak_ + ((a_ * left) + (b_ * right)), left, right};
+    const double fall = std::fabs(v) < kNearMode ? (a_ * exp_beyond_linear(left)) + (b_ * exp_beyond_linear(right))
+                                                 : -((a_ * left) + (b_ * right));
+    return {v, log_peak_ - fall, left, right};
   }
 
   /// The logarithm of the mean of 1 and exp(v), with the weights p and q.
-  NDOPS_HOST_DEVICE static double log_mean(double p, double q, double v) {
+  NDOPS_OUT_OF_LINE static double log_mean(double p, double q, double v) {
     if (v > 700) return v + std::log((q + (p * std::exp(-v))) / (p + q));
     const double change = q / (p + q) * std::expm1(v);
     return change > -0.5 ? std::log1p(change) : std::log((p + (q * std::exp(v))) / (p + q));
   }
 
   /// DLMF 8.17.22.
-  NDOPS_HOST_DEVICE static double fraction(double p, double q, double x) {
-    const auto term = [=](int k, double& a, double& b) {
+  template <class Number>
+  NDOPS_HOST_DEVICE Number expansion_in(Number first, Number second) const {
+    const Number p = starts_low() ? first : second;
+    const Number q = starts_low() ? second : first;
+    const double x = starts_low() ? x_ : 1 - x_;
+    const auto term = [=](int k, Number& a, Number& b) {
       const int m = k / 2;
-      a = x * (k % 2 == 0 ? m * (q - m) : -(p + m) * (p + q + m)) / ((p + (k - 1)) * (p + k));
+      a = (k % 2 == 0 ? x * m * (q - m) : -x * (p + m) * (p + q + m)) / ((p + (k - 1)) * (p + k));
       b = 1;
     };
-    return continued_fraction(1, term) / p;
+    return continued_fraction(Number(1), term) / p;
   }
 
   double a_;
@@ -188,7 +220,7 @@ class Weight {
   }
 
   /// Exponentiates the Taylor series of the density's logarithm.
-  NDOPS_HOST_DEVICE double operator()(const Point& point) const {
+  NDOPS_OUT_OF_LINE double operator()(const Point& point) const {
     double series[kMostOrder + 1][kMostOrder + 1];
     series[0][0] = 1;
     for (int i = 0; i <= orders_.a; ++i) {
@@ -211,7 +243,7 @@ class Weight {
 
 /// The integral of the weighted density over the tail below or above a point.
 template <class Law>
-NDOPS_HOST_DEVICE double integrate_tail(const Law& law, const Point& start, bool downwards, const Weight& weight) {
+NDOPS_OUT_OF_LINE double integrate_tail(const Law& law, const Point& start, bool downwards, const Weight& weight) {
   constexpr double kNodes[] = {0.14887433898163122, 0.4333953941292472, 0.6794095682990244, 0.8650633666889845,
                                0.9739065285171717};
   constexpr double kWeights[] = {0.29552422471475287, 0.26926671930999635, 0.21908636251598204, 0.1494513491505806,
@@ -246,14 +278,19 @@ NDOPS_HOST_DEVICE double evaluate(const Law& law, Part part, Orders orders) {
   const bool low = law.starts_low();
   const double density = std::exp(start.log_density);
   if (density == 0) return is_value && wants_lower != low ? 1 : 0;
+  // Only a tail that isn't close to 1 is accurate. The two have opposite derivatives.
+  constexpr double kCloseToOne = 0.9;
+  if (orders.a + orders.b == 1 && law.is_moderate()) {
+    const Dual tail = Dual(density, density * Weight(law, orders)(start)) * law.expansion(orders);
+    if (tail.value < kCloseToOne) return wants_lower == low ? tail.slope : -tail.slope;
+  }
   const double near = law.is_moderate() ? density * law.expansion() : integrate_tail(law, start, low, Weight());
-  // Only the smaller tail is accurate, and the two have opposite derivatives.
-  const bool is_small = near < 0.9;
+  const bool is_small = near < kCloseToOne;
   if (!is_value) {
     const double slope = integrate_tail(law, start, low == is_small, Weight(law, orders));
     return wants_lower == (low == is_small) ? slope : -slope;
   }
-  if (wants_lower == low) return std::fmin(near, 1.0);
+  if (wants_lower == low) return near > 1 ? 1 : near;
   return is_small ? 1 - near : integrate_tail(law, start, !low, Weight());
 }
 
@@ -269,7 +306,7 @@ NDOPS_HOST_DEVICE inline double density_at_end(double exponent, double factor, O
   return exponent == 1 ? factor : kInfinity;
 }
 
-NDOPS_HOST_DEVICE inline double incomplete_gamma(double a, double x, Part part, int order) {
+NDOPS_OUT_OF_LINE inline double incomplete_gamma(double a, double x, Part part, int order) {
   const Orders orders{order, 0};
   if (!(a >= 0 && x >= 0) || (a == x && (a == 0 || a == kInfinity))) return kNaN;
   if (x == 0 && part == Part::kDensity) return density_at_end(a, 1, orders);
@@ -278,7 +315,7 @@ NDOPS_HOST_DEVICE inline double incomplete_gamma(double a, double x, Part part, 
   return evaluate(GammaLaw(a, x), part, orders);
 }
 
-NDOPS_HOST_DEVICE inline double incomplete_beta(double a, double b, double x, Part part, Orders orders) {
+NDOPS_OUT_OF_LINE inline double incomplete_beta(double a, double b, double x, Part part, Orders orders) {
   if (!(a > 0 && b > 0 && x >= 0 && x <= 1) || (a == kInfinity && b == kInfinity)) return kNaN;
   if (x == 0 || x == 1) {
     if (part != Part::kDensity) return beyond_the_range(x == 1, part, orders);

@@ -75,10 +75,11 @@ NDOPS_OP(special_function)
       return gradients;
     })
     .sample("[2]=0.5,1.5 [2]:1..3 i=0")
-    .sample("[2]:2..4 [2]:1..3 i=1,1")
-    .sample("[2]:1..4 [2]:1..3 i=3,1")
-    .sample("[2]:1..4 [2]:1..3 i=4,1")
-    .sample("[2]:1..4 [2]:0.2..0.8 [2]:1..3 i=6,1,1");
+    .sample("[]:2..4 []:1..3 i=1,1")
+    .sample("[]:1..4 []:1..3 i=3,1")
+    .sample("[]:1..4 []:1..3 i=4,1")
+    .sample("[]:1..4 []:0.2..0.8 []:1..3 i=5,0,1")
+    .sample("[]:1..4 []:0.2..0.8 []:1..3 i=6,1,1");
 
 NDArray special_function(Function function, const NDArray& a, const NDArray& x, const NDArray& b, Orders orders) {
   return special_function_op({a, x, b}, {function, orders.a, orders.b});
@@ -115,15 +116,15 @@ NDOPS_OP(lgamma)
     .input("x")
     .elementwise(ResultType::kReal)
     .derivative([](const Backward& d, const NDArray& x) { return d.grad * digamma(x); })
-    .sample("[2,3]:0.4..5")
-    .sample("[2]=-0.6,-2.4");
+    .sample("[4]:0.4..5")
+    .sample("[]=-2.4");
 
 NDOPS_OP(digamma)
     .doc("The derivative of lgamma. It is -infinity at 0, and NaN at the negative whole numbers.")
     .input("x")
     .composite([](const NDArray& x) { return polygamma(NDArray::scalar(0, x.dtype()), x); })
-    .sample("[2,3]:0.4..5")
-    .sample("[2]=-0.6,-2.4");
+    .sample("[4]:0.4..5")
+    .sample("[]=-2.4");
 
 NDOPS_OP(polygamma)
     .doc("The n-th derivative of digamma at x. n is rounded down, and gives NaN if it is negative.")
@@ -132,8 +133,8 @@ NDOPS_OP(polygamma)
     .input("x")
     .in_float32()
     .composite([](const NDArray& n, const NDArray& x) { return on_operands(Function::kPolygamma, n, x); })
-    .sample("int32[3]=0,1,2 [2,3]:1..4")
-    .sample("[2]=1.5,2.5 [2]=-0.6,2.2");
+    .sample("int32[3]=0,1,2 [3]:1..4")
+    .sample("[]=1.5 []=-0.6");
 
 NDOPS_OP(zeta)
     .doc(
@@ -144,9 +145,9 @@ NDOPS_OP(zeta)
     .input("q")
     .in_float32()
     .composite([](const NDArray& x, const NDArray& q) { return on_operands(Function::kZeta, x, q); })
-    .sample("[2,3]:2..5 [3]:1..3");
+    .sample("[3]:2..5 [3]:1..3");
 
-void incomplete_gamma(OpBuilder& op) { op.input("a").input("x").in_float32().sample("[2,2]:0.5..5 [2]:0.5..5"); }
+void incomplete_gamma(OpBuilder& op) { op.input("a").input("x").in_float32().sample("[3]:0.5..5 [3]:0.5..5"); }
 
 NDOPS_OP(igamma)
     .doc(
@@ -174,7 +175,7 @@ NDOPS_OP(betainc)
     .composite([](const NDArray& a, const NDArray& b, const NDArray& x) {
       return on_operands(Function::kLowerBeta, a, x, b);
     })
-    .sample("[2,1]:0.5..4 [2]:0.5..4 [2,2]:0.1..0.9");
+    .sample("[3]:0.5..4 []:0.5..4 [3]:0.1..0.9");
 
 }  // namespace
 

@@ -3,7 +3,7 @@
 #include <numbers>
 
 #include "cpu/arrays.h"
-#include "ndops/ops/elementwise.h"
+#include "ndops/ops/math.h"
 #include "ndops/ops/nn.h"
 #include "ndops/ops/random.h"
 #include "support/support.h"
@@ -20,13 +20,17 @@ struct Function {
   Number (*exact)(Number);
 };
 
-const std::array<Function, 6> kFunctions = {{
+const std::array<Function, 10> kFunctions = {{
     {"exp", exp, [](Number x) { return std::exp(x); }},
     {"expm1", expm1, [](Number x) { return std::expm1(x); }},
     {"log", log, [](Number x) { return std::log(x); }},
     {"log1p", log1p, [](Number x) { return std::log1p(x); }},
     {"tanh", tanh, [](Number x) { return std::tanh(x); }},
     {"sigmoid", sigmoid, [](Number x) { return 1 / (1 + std::exp(-x)); }},
+    {"sin", sin, [](Number x) { return std::sin(x); }},
+    {"cos", cos, [](Number x) { return std::cos(x); }},
+    {"erf", erf, [](Number x) { return std::erf(x); }},
+    {"erfc", erfc, [](Number x) { return std::erfc(x); }},
 }};
 
 /// Every binade, the range in which the functions bend, and the neighbours of each point where a method changes.
@@ -48,6 +52,9 @@ Numbers arguments() {
   edges.insert(edges.end(), {std::log(Number{Limits::max()}), -std::log(Number{Limits::min()}), underflow + kLn2});
   edges.push_back(0x1.66cebfac054b5p-2);  // Highway's own Expm1 is 4.07 ulp off here.
   for (int quarters = 1; quarters <= 12; ++quarters) edges.push_back(quarters * kLn2 / 4);
+  edges.insert(edges.end(), {0.625, 4, 6, 10.6, 27.5, 0x1p20, 0x1p30});
+  for (const int eighths : {1, 2, 3, 4, 6, 8, 58, 322, 452, 132634, 1335000})
+    edges.push_back(eighths * std::numbers::pi_v<Number> / 4);
   for (const Number edge : edges) {
     auto value = static_cast<T>(edge);
     for (int k = 0; k < 8; ++k) value = std::nextafter(value, T{0});
@@ -91,6 +98,19 @@ void expect_within_4_ulps() {
 
 TEST(VectorMath, IsWithin4UlpsOverAllOfFloat32) { expect_within_4_ulps<float>(); }
 TEST(VectorMath, IsWithin4UlpsOverAllOfFloat64) { expect_within_4_ulps<double>(); }
+
+TEST(VectorMath, GeluKeepsItsDigitsInTheNegativeTail) {
+  for (const auto& [dtype, epsilon] : {std::pair{kFloat32, 0x1p-23}, {kFloat64, 0x1p-52}}) {
+    const NDArray x = Random(6).reals(dtype, {2000}, -12, 8);
+    const Numbers inputs = numbers_of(x);
+    const Numbers results = numbers_of(gelu(x));
+    for (std::size_t k = 0; k < inputs.size(); ++k) {
+      const Number exact = inputs[k] * std::erfc(-inputs[k] / std::numbers::sqrt2_v<Number>) / 2;
+      // A relative change in x changes the result about x * x times as much.
+      ASSERT_LE(std::abs(results[k] - exact), (4 + (inputs[k] * inputs[k])) * epsilon * std::abs(exact)) << inputs[k];
+    }
+  }
+}
 
 TEST(VectorMath, AResultDoesNotDependOnItsPosition) {
   for (const DataType dtype : {kFloat32, kFloat64}) {

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -91,7 +91,7 @@ def add_activations(cases: Cases) -> None:
     cases.add("rationaltanh_bp", [f64([0, 1e300]), f64([3, 3])], f64([2 * 1.7159, 0]))
 
 
-def add_relative(cases: Cases, op: str, inputs: list[float], want: float, error: float = 1e-12) -> None:
+def add_relative(cases: Cases, op: str, inputs: Sequence[float], want: float, error: float = 1e-12) -> None:
     """One value, to a relative error however small it is."""
     cases.add(op, [f64(x) for x in inputs], f64(want), tol=float(f"{error * abs(want) / (abs(want) + 0.01):.1e}"))
 
@@ -107,6 +107,8 @@ def add_special_functions(cases: Cases) -> None:
     cases.add("betainc", [a, b, x], special.betainc(a, b, x))
     for triple in ([2, 1e-9, 0.75], [1e4, 2e4, 0.3125], [0.5, 1e6, 2**-20], [2e5, 3, 1 - 2**-14], [40, 2, 2**-10]):
         add_relative(cases, "betainc", triple, special.betainc(*triple), 1e-11)
+    add_relative(cases, "igamma", [1e300, 1e300], 0.5)
+    cases.add("betainc", [f64([1e300, 1e20, 1e-20]), f64([1e300, 1e-300, 1e300]), f64(0.5)], f64([0.5, 0, 1]))
     s, q = f64([[0.5], [1], [1.25], [2], [3]]), f64([0.5, 1, 30, 0, -2.25, NAN])
     cases.add("zeta", [s, q], np.where(np.isnan(q), NAN, special.zeta(s, q)))
     for pair in ([1 + 2**-14, 1], [60, 3], [2, 1e200], [300, 1]):
@@ -184,7 +186,7 @@ def add_bits_of(cases: Cases, dtype: str) -> None:
     least, most, width = np.iinfo(dtype).min, np.iinfo(dtype).max, np.iinfo(dtype).bits
 
     def rotate(x: int, count: int) -> int:
-        bits = x % 2**width << count % width
+        bits: int = x % 2**width << count % width
         return bits | bits >> width
 
     ops: dict[str, Callable[[int, int], int]] = {
