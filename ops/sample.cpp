@@ -5,6 +5,8 @@
 #include <numeric>
 #include <random>
 
+#include "ndops/ops/lists.h"
+
 namespace ndops {
 namespace {
 
@@ -84,6 +86,11 @@ OpArgsHolder parse_sample(std::string_view sample, DataType real, std::uint64_t 
         holder.getDArgs().push_back(name == "real" ? real : parse_data_type(name));
     } else if (word.starts_with("s=")) {
       for (const auto item : split(list, ",")) holder.getSArgs().emplace_back(item);
+    } else if (word.starts_with('{') && word.ends_with('}')) {
+      Arrays elements;
+      for (const auto item : split(word.substr(1, word.size() - 2), ";"))
+        elements.push_back(parse_array(item, real, random));
+      holder.getInArrs().push_back(make_list(elements));
     } else {
       holder.getInArrs().push_back(word == "_" ? NDArray() : parse_array(word, real, random));
     }

@@ -192,7 +192,7 @@ Report check_device(const DeclarableOp& op, Device device) {
   require(!device.is_cpu(), "check_device compares an accelerator with the CPU, so it can't take ", device);
   backend_of(device);
   const DeviceScope on_the_host(Device{});
-  return for_each_sample(op, [&](const Trial& trial) {
+  return for_each_plain_sample(op, [&](const Trial& trial) {
     const Comparison comparison(trial, device);
     comparison.vary_floating_types();
     comparison.vary_whole_types();

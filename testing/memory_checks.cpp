@@ -156,7 +156,7 @@ void expect_results_independent(const Trial& trial, const OpArgsHolder& call, Da
 }  // namespace
 
 Report check_input_layouts(const DeclarableOp& op, const Options& /*options*/) {
-  return for_each_sample(op, [](const Trial& trial) {
+  return for_each_plain_sample(op, [](const Trial& trial) {
     for (const DataType real : kRealTypes) {
       vary_strides(trial, real);
       vary_broadcasts(trial, real);
@@ -165,7 +165,7 @@ Report check_input_layouts(const DeclarableOp& op, const Options& /*options*/) {
 }
 
 Report check_outputs(const DeclarableOp& op, const Options& /*options*/) {
-  return for_each_sample(op, [](const Trial& trial) {
+  return for_each_plain_sample(op, [](const Trial& trial) {
     for (const DataType real : kRealTypes) {
       const OpArgsHolder call = trial.call(real);
       const Arrays want = trial.evaluate(with_own_arrays(call));
@@ -177,7 +177,7 @@ Report check_outputs(const DeclarableOp& op, const Options& /*options*/) {
 }
 
 Report check_purity(const DeclarableOp& op, const Options& /*options*/) {
-  return for_each_sample(op, [](const Trial& trial) {
+  return for_each_plain_sample(op, [](const Trial& trial) {
     for (const DataType real : kRealTypes) {
       trial.vary(text(real, ", inputs after the call"), [&] { expect_inputs_unchanged(trial, trial.call(real)); });
       if (trial.op().schema().returns_view) continue;

@@ -173,11 +173,11 @@ Report check_shape_inference(const DeclarableOp& op, const Options& /*options*/)
 }
 
 Report check_degenerate_shapes(const DeclarableOp& op, const Options& /*options*/) {
-  return for_each_sample(op, vary_degenerate_shapes);
+  return for_each_plain_sample(op, vary_degenerate_shapes);
 }
 
 Report check_threads(const DeclarableOp& op, const Options& options) {
-  return for_each_sample(op, [&](const Trial& trial) {
+  return for_each_plain_sample(op, [&](const Trial& trial) {
     const OpArgsHolder sample = trial.forward_call(kFloat32);
     trial.vary("as given", [&] { expect_same_on_two_threads(trial, trial.completed(sample), options); });
     const Dims extents = trial.distinct_extents(sample);

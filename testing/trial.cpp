@@ -187,6 +187,10 @@ Report for_each_sample(const DeclarableOp& op, const std::function<void(const Tr
   return report;
 }
 
+Report for_each_plain_sample(const DeclarableOp& op, const std::function<void(const Trial&)>& check) {
+  return op.schema().uses_lists ? Report() : for_each_sample(op, check);
+}
+
 void restart_random_stream() { set_seed(2718); }
 
 OpArgsHolder with_own_arrays(OpArgsHolder call) {

@@ -84,6 +84,8 @@ class Trial {
 
 const DeclarableOp& forward_op_of(const DeclarableOp& op);
 Report for_each_sample(const DeclarableOp& op, const std::function<void(const Trial&)>& check);
+/// For a check that copies or rearranges the sample's arrays, which a list can't be. It passes over ops on lists.
+Report for_each_plain_sample(const DeclarableOp& op, const std::function<void(const Trial&)>& check);
 
 void restart_random_stream();
 /// The call on C-contiguous copies of its arrays.

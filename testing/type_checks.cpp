@@ -152,7 +152,7 @@ void vary_index_types(const Trial& trial) {
 
 Report check_data_types(const DeclarableOp& op, const Options& /*options*/) {
   Acceptance accepted;
-  Report report = for_each_sample(op, [&](const Trial& trial) {
+  Report report = for_each_plain_sample(op, [&](const Trial& trial) {
     vary_floating_types(trial, accepted);
     vary_mixed_precision(trial);
     for (const DataType dtype : kAllDataTypes) {

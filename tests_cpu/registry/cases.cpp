@@ -8,6 +8,7 @@
 
 #include "ndops/ops/random.h"
 #include "ndops/ops/registry.h"
+#include "ndops/ops/strings.h"
 #include "ndops/testing/layouts.h"
 
 namespace ndops::test {
@@ -17,6 +18,9 @@ using Json = nlohmann::json;
 
 /// What `random_key` reports in the recorded cases.
 constexpr int64_t kSeed = 42;
+
+// Every program that runs cases also walks the registry, where print_variable would fill the log.
+[[maybe_unused]] const bool kIsSilenced = (set_print_handler([](const std::string& /*text*/) {}), true);
 
 Scalar number_from(const Json& value) {
   if (value.is_string()) return std::stod(value.get<std::string>());

@@ -49,6 +49,7 @@ TEST(ReferenceCases, CoverEveryOpThatIsNotDerived) {
   std::set<std::string> covered;
   for (const Case& reference : load_cases(kFolder / "reference")) covered.insert(reference.op);
   for (const DeclarableOp* const op : selected_ops()) {
+    if (op->schema().uses_lists) continue;  // a case can't hold a list; tests_cpu/ops/ has their values
     EXPECT_TRUE(op->schema().tier == Tier::kDerived || covered.contains(op->getOpName()))
         << op->getOpName() << " has no case; add one to tools/reference_cases/ and run tools/make_reference_cases.py";
   }
