@@ -2,7 +2,7 @@
 #include "cpu/registration.h"
 #include "cpu/threshold.h"
 #include "ndops/array/parallel.h"
-#include "ops/philox.h"
+#include "ops/variates.h"
 
 namespace ndops::cpu {
 namespace {
@@ -22,7 +22,19 @@ void philox(const KernelCall& call) {
   });
 }
 
+void variates(const KernelCall& call) {
+  const auto law = static_cast<Law>(call.arg("law").as_int());
+  const Parameter a = parameter_of(call.inputs[1]);
+  const Parameter b = parameter_of(call.inputs[2]);
+  parallel_for(call.outputs[0].size(), grain_for(256), [&](int64_t begin, int64_t end) {
+    for (int64_t k = begin; k < end; ++k) {
+      call.outputs[0].as<double>()[k] = Variates(call.inputs[0].as<int64_t>(), k).draw(law, a[k], b[k]);
+    }
+  });
+}
+
 NDOPS_CPU_KERNEL(philox, {.run = philox});
+NDOPS_CPU_KERNEL(variates, {.run = variates});
 
 }  // namespace
 }  // namespace ndops::cpu

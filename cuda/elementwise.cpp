@@ -1,6 +1,7 @@
 #include "cuda/backend.h"
 #include "cuda/families.h"
 #include "cuda/kernels/special_function.h"
+#include "cuda/kernels/variates.h"
 #include "cuda/map.h"
 #include "ops/portable_kernels.h"
 
@@ -108,6 +109,12 @@ void count_up(const KernelCall& call) {
   iota(queue_of(call.device), call.outputs[0].as<int64_t>(), call.outputs[0].size());
 }
 
+void draw_variates(const KernelCall& call) {
+  variates(queue_of(call.device), call.inputs[0].as<int64_t>(), static_cast<Law>(call.arg("law").as_int()),
+           parameter_of(call.inputs[1]), parameter_of(call.inputs[2]), call.outputs[0].as<double>(),
+           call.outputs[0].size());
+}
+
 void draw(const KernelCall& call) {
   const ArrayView& out = call.outputs[0];
   philox(queue_of(call.device), call.inputs[0].as<int64_t>(),
@@ -145,6 +152,7 @@ void add_elementwise_kernels() {
   add_kernel("special_function", {.run = evaluate_special});
   add_kernel("iota", {.run = count_up});
   add_kernel("philox", {.run = draw});
+  add_kernel("variates", {.run = draw_variates});
   register_copying_kernels(DeviceKind::kCuda);
 }
 

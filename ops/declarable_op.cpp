@@ -22,10 +22,10 @@ int64_t DeclarableOp::getOpHash() const { return op_hash(schema_.name); }
 Support DeclarableOp::support(DeviceKind kind) const {
   if (kind == DeviceKind::kCuda) load_cuda_plugin();
   if (rules_->kernel(kind) != nullptr) return Support::kKernel;
+  if (rules_->on_host && kind != DeviceKind::kCpu) return Support::kHost;
   // Views and composites come down to copies and kernels, so they need a device that has some.
   if (find_op("cast").rules().kernel(kind) == nullptr) return Support::kNone;
   if (rules_->view) return Support::kKernel;
-  if (rules_->on_host && kind != DeviceKind::kCpu) return Support::kHost;
   return rules_->body ? Support::kComposite : Support::kNone;
 }
 

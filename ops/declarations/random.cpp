@@ -6,6 +6,8 @@
 #include "array/fork_guard.h"
 #include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
+#include "ops/adapters.h"
+#include "ops/drawing.h"
 #include "ops/primitives.h"
 
 namespace ndops {
@@ -36,6 +38,26 @@ NDOPS_OP(random_key)
     .kernel(DeviceKind::kCpu, {.run = draw_key})
     .sample("");
 
+NDOPS_OP(get_seed)
+    .doc("The seed of the process's random stream, in int64.")
+    .stateful()
+    .shapes([] { return ArraySpec{kInt64, {}}; })
+    .kernel(DeviceKind::kCpu, {.run = [](const KernelCall& call) { *call.outputs[0].as<int64_t>() = get_seed(); }})
+    .sample("");
+
+NDOPS_OP(set_seed)
+    .doc("Restarts the process's random stream from the seed, and gives a float32 0.")
+    .int_arg("seed")
+    .or_input()
+    .stateful()
+    .shapes([] { return ArraySpec{kFloat32, {}}; })
+    .kernel(DeviceKind::kCpu, {.run =
+                                   [](const KernelCall& call) {
+                                     set_seed(call.arg("seed").as_int());
+                                     *call.outputs[0].as<float>() = 0;
+                                   }})
+    .sample("i=7");
+
 NDOPS_OP(philox)
     .doc("Numbers that depend only on the key and their row-major position: uniform in [0, 1), or standard normal.")
     .input("key", kInteger)
@@ -51,16 +73,9 @@ NDOPS_OP(philox)
     .sample("int64[2]=7,1 i=0,3,5")
     .sample("int64[2]=7,1 i=1,7 d=float64");
 
-/// Random numbers with enough bits for a result of that type.
-NDArray draw(const NDArray& key, Distribution distribution, IntSpan shape, DataType result) {
-  const bool is_wide = result == kFloat64 || is_integer(result);
-  return philox_op({key}, {distribution, shape, is_wide ? kFloat64 : kFloat32});
-}
-
-void from_a_shape(OpBuilder& op) { op.ints_arg("shape").in_list(ArgList::kNone).or_input().random(); }
-
 NDOPS_OP(randomuniform)
     .doc("Uniform in [min, max). A seed of 0 draws from the process's stream.")
+    .aliases({"UniformDistribution", "distribution_uniform"})
     .with(from_a_shape)
     .float_operand("min", 0)
     .float_operand("max", 1)
@@ -82,7 +97,7 @@ NDOPS_OP(randomuniform)
 
 NDOPS_OP(random_normal)
     .doc("Normally distributed. A seed of 0 draws from the process's stream.")
-    .aliases({"randomnormal"})
+    .aliases({"randomnormal", "GaussianDistribution", "distribution_gaussian"})
     .with(from_a_shape)
     .float_operand("mean", 0)
     .float_operand("stdev", 1)
@@ -98,6 +113,7 @@ NDOPS_OP(random_normal)
 
 NDOPS_OP(random_bernoulli)
     .doc("1 with the probability, else 0. A seed of 0 draws from the process's stream.")
+    .aliases({"BernoulliDistribution", "distribution_bernoulli"})
     .with(from_a_shape)
     .float_operand("probability")
     .int_arg("seed", 0)
@@ -111,6 +127,7 @@ NDOPS_OP(dropout)
     .doc(
         "Keeps each element with the probability, divided by it, and zeroes the rest; `inverted` makes it the "
         "probability of dropping. One draw serves all elements that noise_shape broadcasts over.")
+    .aliases({"DropOutInverted", "dropout_inverted"})
     .input("x", kFloating)
     .ints_arg("noise_shape")
     .in_list(ArgList::kNone)
@@ -118,6 +135,7 @@ NDOPS_OP(dropout)
     .float_arg("probability")
     .int_arg("seed", 0)
     .bool_arg("inverted")
+    .bp_adapter(gradient_comes_second)
     .random()
     .composite([](const NDArray& x, const NDArray& key, IntSpan noise_shape, double probability, int64_t /*seed*/,
                   bool inverted) {
@@ -130,6 +148,13 @@ NDOPS_OP(dropout)
     .sample("[3,4] int64[2]=1,4 t=0.25 i=11 b=1");
 
 }  // namespace
+
+NDArray draw(const NDArray& key, Distribution distribution, IntSpan shape, DataType result) {
+  const bool is_wide = result == kFloat64 || is_integer(result);
+  return philox_op({key}, {distribution, shape, is_wide ? kFloat64 : kFloat32});
+}
+
+void from_a_shape(OpBuilder& op) { op.ints_arg("shape").in_list(ArgList::kNone).or_input().random(); }
 
 void set_seed(int64_t seed) {
   const std::lock_guard lock(stream().mutex);

@@ -98,8 +98,45 @@ def add_dropout(cases: Cases) -> None:
     cases.add("dropout", [x], np.zeros_like(x), t=[0], i=[11])
 
 
+def add_other_distributions(cases: Cases) -> None:
+    """Of those that take a varying number of draws, only limiting cases; statistical tests cover the rest."""
+    shape, wide = [2, 3], ["float64"]
+    uniform, normal = draw(key_of(11), shape, "float64"), draw(key_of(11), shape, "float64", normal=True)
+    cases.add("get_seed", [], i64(PROCESS_SEED))
+    cases.add("set_seed", [], f32(0), i=[5])
+    cases.add("random_exponential", [i32(shape)], -np.log1p(-uniform) / 4, t=[4], i=[11], d=wide)
+    cases.add("random_lognormal", [i32(shape)], np.exp(1 + 2 * normal), t=[1, 2], i=[11], d=wide)
+    cases.add("random_truncated_normal", [i32(shape)], np.full(shape, 3.0), t=[3, 0], i=[11], d=wide)
+    cases.add("random_binomial", [i32([3]), f64(50), f64([0, 1, 2])], f32([0, 50, math.nan]), i=[11])
+    cases.add("random_gamma", [i32([1]), f64([1e20, -1]), f64(1e19)], f64([[10, math.nan]]), i=[11], tol=1e-8)
+    cases.add("random_poisson", [i32([1]), f64([0, 1e20, -1])], f64([[0, 1e20, math.nan]]), i=[11], tol=1e-8)
+    cases.add("variates", [i64([1, 2]), f64([9, 9, 0.5]), f64([0, 1, 1])], f64([0, 9, math.nan]), i=[2])
+    cases.add("linspace_random", [i32(shape)], np.linspace(1, 2, 6).reshape(shape), t=[1, 2], d=wide)
+    cases.add("linspace_random", [i32([3])], f32([1, 3, 5]), t=[1, 0, 2])
+
+
+def add_sampling(cases: Cases) -> None:
+    cases.start("sampling")
+    x, y = cases.values(4, 5), cases.values(4, 5)
+    marks, noise = draw(key_of(11), [4, 6], "float64"), draw(key_of(11), [4, 5], "float32")
+    totals = np.cumsum(np.exp(x), 1)
+    picks = i64([np.searchsorted(row, row[-1] * mark, "right") for row, mark in zip(totals, marks, strict=True)])
+    cases.add("random_multinomial", [x, i32(6)], picks, i=[0, TYPE_CODES["int64"], 11])
+    cases.add("random_multinomial", [x.T, i32(6)], i32(picks.T), i=[1, TYPE_CODES["int32"], 11])
+    cases.add("random_choice", [f64([5, 6, 7]), f64([1, 0, 1]), i32([4, 6])], np.where(marks < 0.5, 5.0, 7.0), i=[11])
+    cases.add("random_shuffle", [x], x[np.argsort(marks[0, :4])], i=[11])
+    top, left = int(3 * marks[0, 0]), int(4 * marks[0, 1])
+    cases.add("random_crop", [x, i32([2, 2])], x[top : top + 2, left : left + 2], i=[11])
+    cases.add("dropout_unscaled", [x], np.where(noise < 0.75, x, 0), t=[0.75], i=[11])
+    cases.add("alpha_dropout", [x], 2 * np.where(noise < 0.75, x, -3) + 1, t=[0.75, 2, 1, -3], i=[11])
+    cases.add("alpha_dropout_bp", [x, y, i32([1, 5])], np.where(noise[:1] < 0.75, 2 * y, 0), t=[0.75, 2, 1, -3], i=[11])
+    cases.add("probablistic_merge", [x, y], np.where(noise < 0.25, y, x), t=[0.25], i=[11])
+
+
 def add_cases(cases: Cases) -> None:
     check_known_answers()
     add_philox(cases)
     add_distributions(cases)
     add_dropout(cases)
+    add_other_distributions(cases)
+    add_sampling(cases)
