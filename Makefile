@@ -17,7 +17,7 @@ else
 BINDING_FLAGS := $(NO_BINDINGS)
 endif
 
-.PHONY: help demo build test jar package test-install bench bench-bindings gpu-bundle lint format clean
+.PHONY: help demo build test jar package test-install bench bench-bindings docs gpu-bundle lint format clean
 # The targets share one build folder.
 .NOTPARALLEL:
 
@@ -30,6 +30,7 @@ help:
 	@echo "make test-install  install in each documented way, outside the checkout, and run a graph"
 	@echo "make bench    run the benchmarks (ARGS goes to ndops_bench)"
 	@echo "make bench-bindings  time small calls and concurrent callers from Java and Python"
+	@echo "make docs     rewrite docs/ops/ from the declarations"
 	@echo "make gpu-bundle  pack the CUDA tests and benchmark to run on a machine with a GPU"
 	@echo "make lint     check with clang-format, clang-tidy, ruff and mypy"
 	@echo "make format   reformat the C++ and Python files"
@@ -74,8 +75,14 @@ bench:
 	$(BUILD) --target ndops_bench
 	$(BUILD_DIR)/bin/ndops_bench $(ARGS)
 
+docs:
+	@tools/install_packages.sh build python
+	cmake --preset $(PRESET) -DNDOPS_BUILD_TESTS=OFF -DNDOPS_BUILD_BENCH=OFF
+	$(BUILD) --target ndops_cli
+	tools/make_op_docs.py $(BUILD_DIR)/bin/ndops
+
 gpu-bundle:
-	@tools/install_packages.sh build test bench
+	@tools/install_packages.sh build test bench package
 	cmake --preset gpu -DCMAKE_CUDA_ARCHITECTURES="$(BUNDLE_ARCHITECTURES)"
 	cmake --build --preset gpu --parallel $(JOBS) --target gpu_bundle
 

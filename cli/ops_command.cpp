@@ -79,7 +79,9 @@ Json json_of(const DeclarableOp& op) {
                 {"inputs", Json::array()},
                 {"args", Json::array()},
                 {"outputs", schema.outputs},
-                {"many_outputs", schema.has_many_outputs}};
+                {"many_outputs", schema.has_many_outputs},
+                {"reads_values", schema.reads_values},
+                {"derived_from", schema.derived_from}};
   for (const InputSchema& input : arrays_of(schema)) {
     entry["inputs"].push_back({{"name", input.name}, {"types", to_string(input.types)}, {"count", arity_of(input)}});
   }

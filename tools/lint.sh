@@ -25,8 +25,8 @@ files() {
   done
 }
 mapfile -t cpp < <(files '*.cpp' '*.h' '*.hpp' '*.c' '*.cu' '*.cuh')
-mapfile -t python < <(files '*.py')
-mapfile -t typed_python < <(files '*.py' ':!:tests_*/*' ':!:*/tests/*')
+mapfile -t python < <(files '*.py' '*.pyi')
+mapfile -t typed_python < <(files '*.py' '*.pyi' ':!:tests_*/*' ':!:*/tests/*')
 if ((${#cpp[@]} == 0)); then
   echo "$0 needs a git checkout to list the files." >&2
   exit 1

@@ -14,3 +14,7 @@ if(TARGET custom_op)
   set_tests_properties(cli.Examples.OpsDeclaredOutsideTheLibraryRun PROPERTIES
     LABELS cli PASS_REGULAR_EXPRESSION "0\\.8807.*1\\.0, 2\\.0, 3\\.0.*0\\.3333")
 endif()
+
+add_test(NAME cli.TheOpReferenceIsCurrent
+  COMMAND "${PROJECT_SOURCE_DIR}/tools/make_op_docs.py" --check $<TARGET_FILE:ndops_cli>)
+set_tests_properties(cli.TheOpReferenceIsCurrent PROPERTIES LABELS cli)
