@@ -121,6 +121,15 @@ OpBuilder& OpBuilder::inputs(const char* name, Types types) {
   return *this;
 }
 
+OpBuilder& OpBuilder::without_gradient() {
+  if (draft_->schema.inputs.empty()) {
+    draft_->rules->fault = "it qualifies an input before declaring one";
+  } else {
+    draft_->schema.inputs.back().has_gradient = false;
+  }
+  return *this;
+}
+
 OpBuilder& OpBuilder::float_operand(const char* name, double fallback) {
   draft_->add_operand(name, ArgKind::kFloat, std::isnan(fallback) ? ArgValue() : ArgValue(fallback));
   return *this;
@@ -165,13 +174,8 @@ OpBuilder& OpBuilder::string_arg(const char* name, const char* fallback) {
   return add_arg(name, ArgKind::kString, fallback);
 }
 
-OpBuilder& OpBuilder::choice_arg(const char* name, std::initializer_list<const char*> names) {
-  ArgSchema& arg = int_arg(name, 0).within(0, std::ssize(names) - 1).last_arg();
-  for (const char* const choice : names) {
-    const bool is_default = choice[0] == '*';
-    if (is_default) arg.fallback = std::ssize(arg.choices);
-    arg.choices.emplace_back(choice + (is_default ? 1 : 0));
-  }
+OpBuilder& OpBuilder::choice_arg(const char* name, std::initializer_list<const char*> names, int64_t fallback) {
+  int_arg(name, fallback).within(0, std::ssize(names) - 1).last_arg().choices.assign(names.begin(), names.end());
   return *this;
 }
 

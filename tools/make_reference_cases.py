@@ -16,7 +16,7 @@ import reference_cases
 from reference_cases.cases import Cases
 
 FOLDER = Path(__file__).resolve().parent.parent / "tests_cpu" / "registry" / "reference"
-FAMILIES = sorted(module.name for module in pkgutil.iter_modules(reference_cases.__path__) if module.name != "cases")
+FAMILIES = sorted({module.name for module in pkgutil.iter_modules(reference_cases.__path__)} - {"cases"})
 
 
 def main() -> None:

@@ -283,7 +283,7 @@ typedef struct ndops_input_schema {
   const char* name;
   const char* types; /* "any", "numeric", "floating", "integer" or "bool". */
   int32_t arity;
-  /* Set for a number, such as a learning rate, that may be given as this argument instead. */
+  /* Set for a number, such as a learning rate, that may be given as this argument, and left null. */
   const ndops_argument_schema* argument;
 } ndops_input_schema;
 

@@ -51,7 +51,8 @@ void gradient_before_mask(OpArgsHolder& call) {
 }
 
 void mask_and_flags(OpBuilder& op) {
-  op.optional_input("mask").bool_arg("scaled", true).in_list(ArgList::kI).bool_arg("with_weights").in_list(ArgList::kI);
+  op.optional_input("mask").without_gradient();
+  op.bool_arg("scaled", true).in_list(ArgList::kI).bool_arg("with_weights").in_list(ArgList::kI);
   op.many_outputs().in_float32();
 }
 

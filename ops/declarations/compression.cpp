@@ -38,8 +38,8 @@ struct Decoded {
 };
 
 Decoded without_header(Code code, const NDArray& x, const NDArray& encoded) {
-  require(encoded.dtype() == kInt32 && encoded.rank() == 1 && encoded.size() >= kHeader, "a code is an int32 vector of at least ", kHeader,
-          " words, not ", encoded.spec());
+  require(encoded.dtype() == kInt32 && encoded.rank() == 1 && encoded.size() >= kHeader,
+          "a code is an int32 vector of at least ", kHeader, " words, not ", encoded.spec());
   const NDArray fits = encoded[1] == x.size() && encoded[3] == static_cast<int>(code);
   const NDArray bits =
       checked(encoded[2], fits, text("the code's header isn't that of this kind for ", x.size(), " elements"));

@@ -142,7 +142,7 @@ NDOPS_OP(noop)
 NDOPS_OP(fill)
     .doc(
         "An array full of one value. That is a float, an integer or an array, and by default gives float32, int32 "
-        "(int64 if it needs that) or the array's type.")
+        "(int64 if it needs that) or the array's type. A value given by name counts as a float64 array.")
     .ints_arg("shape")
     .in_list(ArgList::kNone)
     .or_input()

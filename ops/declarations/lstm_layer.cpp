@@ -41,13 +41,15 @@ void spread_parameters(OpArgsHolder& call, std::size_t first_activation) {
 }
 
 void with_activations(OpBuilder& op) {
-  const auto add_choice = [&](const char* name, const char* sigmoid) {
-    op.choice_arg(name, {"tanh", "relu", sigmoid, "affine", "leaky_relu", "thresholded_relu", "scaled_tanh",
-                         "hard_sigmoid", "elu", "softsign", "softplus"});
+  const auto add_choice = [&](const char* name, int64_t fallback) {
+    op.choice_arg(name,
+                  {"tanh", "relu", "sigmoid", "affine", "leaky_relu", "thresholded_relu", "scaled_tanh", "hard_sigmoid",
+                   "elu", "softsign", "softplus"},
+                  fallback);
   };
-  add_choice("gate_activation", "*sigmoid");
-  add_choice("cell_activation", "sigmoid");
-  add_choice("output_activation", "sigmoid");
+  add_choice("gate_activation", 2);
+  add_choice("cell_activation", 0);
+  add_choice("output_activation", 0);
   op.float_arg("cell_clip", 0);
   for (const char* name : {"gate_alpha", "gate_beta", "cell_alpha", "cell_beta", "output_alpha", "output_beta"}) {
     op.float_arg(name).optional();

@@ -142,7 +142,8 @@ void adapt_sru_bp(OpArgsHolder& call) {
 
 void as_sru(OpBuilder& op) {
   op.input("x", kFloating).input("weights", kFloating).input("bias", kFloating).input("initial_c", kFloating);
-  op.optional_input("mask").bool_arg("last_c_only").outputs({"h", "c"}).in_float32().bp_adapter(adapt_sru_bp);
+  op.optional_input("mask").without_gradient();
+  op.bool_arg("last_c_only").outputs({"h", "c"}).in_float32().bp_adapter(adapt_sru_bp);
 }
 
 NDArray masked(const NDArray& x, const NDArray& mask) {

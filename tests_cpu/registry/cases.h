@@ -10,8 +10,8 @@
 
 // Recorded calls with their results, one JSON object a line:
 //
-//     {"id": "add/1", "op": "add", "t": [], "i": [], "b": [], "d": [], "in": [ARRAY, ...], "out": [ARRAY, ...], "tol":
-//     1e-4}
+//     {"id": "add/1", "op": "add", "t": [], "i": [], "b": [], "d": [], "s": [], "in": [ARRAY, ...], "out": [ARRAY,
+//     ...], "tol": 1e-4}
 //
 // An array has "dtype", "shape" and row-major "data". "nan", "inf" and "-inf" are strings. The argument lists and "tol"
 // may be left out.

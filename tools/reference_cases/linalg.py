@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-import scipy.linalg  # type: ignore[import-untyped]
+import scipy.linalg
 
 from .cases import INF, NAN, TYPE_CODES, Array, Cases, f32, f64, i32, i64
 

@@ -71,7 +71,7 @@ def add_dot_product_attention(cases: Cases) -> None:
     q, k, v, g = cases.values(2, 2, 1, 2), cases.values(2, 2, 3, 2), cases.values(2, 2, 3, 1), cases.values(2, 2, 1, 1)
     y, weights, *gradients = steps_last(*attention(q, k, v, bias, 2**-0.5, g))
     cases.add("dot_product_attention", [*steps_last(q, k, v), mask], y, weights, i=[1, 1])
-    cases.add("dot_product_attention_bp", [*steps_last(q, k, v, g), mask], *gradients, np.zeros((2, 3)), i=[1])
+    cases.add("dot_product_attention_bp", [*steps_last(q, k, v, g), mask], *gradients, i=[1])
     q, k, v, g = (x[:, 0] for x in (q, k, v, g))
     y, _, *gradients = steps_last(*attention(q, k, v, f64(0), 1, g))
     cases.add("dot_product_attention", steps_last(q, k, v), y, i=[0, 0])

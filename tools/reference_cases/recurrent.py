@@ -207,7 +207,8 @@ def add_sru(cases: Cases) -> None:
         h, c = sru_bi(*arrays)
         return float((h * of_h_by_time).sum() + c[-1, :, 0] @ of_last[:, 0] + c[0, :, 1] @ of_last[:, 1])
 
-    cases.add("sru_bi_bp", [*arrays[:4], cs, of_last, of_h_by_time, mask], *slopes(total_of_both, arrays), tol=1e-5)
+    gradients = slopes(total_of_both, arrays)[:4]
+    cases.add("sru_bi_bp", [*arrays[:4], cs, of_last, of_h_by_time, mask], *gradients, tol=1e-5)
 
 
 def tanh_network(x: Array, weights: Sequence[Array], first: Array, times: Sequence[range]) -> tuple[Array, Array]:

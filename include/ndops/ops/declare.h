@@ -54,6 +54,8 @@ class OpBuilder {
   OpBuilder& optional_input(const char* name, Types types = kAny);
   /// One array or more.
   OpBuilder& inputs(const char* name, Types types = kAny);
+  /// Leaves the input declared last, such as a mask, out of the `_bp` op's results.
+  OpBuilder& without_gradient();
   /// A number that callers give as the next `t` argument or as an array; rules see an input. NaN is no default.
   OpBuilder& float_operand(const char* name, double fallback = std::numeric_limits<double>::quiet_NaN());
   /// The same in the `i` list.
@@ -77,8 +79,8 @@ class OpBuilder {
   /// Lists; empty by default.
   OpBuilder& ints_arg(const char* name);
   OpBuilder& floats_arg(const char* name);
-  /// An integer that stands for one of the names; the first is the default.
-  OpBuilder& choice_arg(const char* name, std::initializer_list<const char*> names);
+  /// An integer that stands for one of the names.
+  OpBuilder& choice_arg(const char* name, std::initializer_list<const char*> names, int64_t fallback = 0);
 
   // These apply to the argument declared last.
   OpBuilder& optional();
