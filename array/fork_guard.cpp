@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <thread>
 
 #include "ndops/array/allocator.h"
@@ -27,9 +28,15 @@ void after_fork_in_child() {
   pending_forks = 0;
 }
 
+/// As a fork that never ends: other threads finish their kernels, and then wait for the process to go.
+void before_exit() {
+  if (depth++ == 0) before_fork();  // a thread under a guard may be the very one that others are waiting for
+}
+
 // Handlers run latest first. Guarded code allocates and calls OpenBLAS, so theirs must be registered before this one.
 [[maybe_unused]] const int kForkHandlers = [] {
   host_allocator();
+  std::atexit(before_exit);
   return pthread_atfork(before_fork, [] { --pending_forks; }, after_fork_in_child);
 }();
 

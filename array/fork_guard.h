@@ -4,8 +4,8 @@
 
 namespace ndops {
 
-/// Holds off `fork` in other threads while it lives. A child has only the forking thread, so a lock that another held
-/// would stay locked there; and before a fork, OpenBLAS frees the buffers that its running calls use.
+/// Holds off `fork` and `exit` in other threads while it lives. A child has only the forking thread, so a lock that
+/// another held would stay locked there; and before both, OpenBLAS frees the buffers that its running calls use.
 /// Guards nest. Nothing under one may wait for the program's own code, which may be the one that is forking.
 class ForkGuard {
  public:

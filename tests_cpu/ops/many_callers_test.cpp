@@ -103,6 +103,28 @@ TEST(ManyCallers, ForkWaitsForAnotherThreadsKernel) {
   EXPECT_EQ(WEXITSTATUS(status), 2);
 }
 
+/// `exit` flushes streams after it has run every destructor, so a slow one lets other threads meet what those freed.
+[[noreturn]] void exit_slowly_while_others_multiply() {
+  const auto write_slowly = [](void* /*cookie*/, const char* /*bytes*/, std::size_t count) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    return static_cast<ssize_t>(count);
+  };
+  std::fputs("x", fopencookie(nullptr, "w", {nullptr, write_slowly, nullptr, nullptr}));
+  static std::atomic<int> products = 0;
+  for (int k = 0; k < 3; ++k) {
+    std::thread([] {
+      for (const NDArray ones = NDArray::ones({1000, 1000});; ++products) matmul(ones, ones);
+    }).detach();
+  }
+  while (products < 3) std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  std::exit(0);
+}
+
+TEST(ManyCallers, TheProcessEndsCleanlyWhileOthersCompute) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(exit_slowly_while_others_multiply(), testing::ExitedWithCode(0), "");
+}
+
 TEST(ManyCallers, AChildForkedWhileOthersComputeCanUseAllThatTheyWereUsing) {
 #if defined(__SANITIZE_ADDRESS__)
   GTEST_SKIP() << "AddressSanitizer's own allocator may be locked in the child";
