@@ -19,9 +19,22 @@ struct Descriptor {
   int number;
 };
 
+/// Why the file couldn't be read in full, or nothing.
+std::string read_into(int file, std::byte* memory, std::size_t size) {
+  while (size > 0) {
+    const ssize_t count = ::read(file, memory, size);
+    if (count == 0) return "it became shorter while it was being read";
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return errno_text(errno);
+    memory += count;
+    size -= count;
+  }
+  return {};
+}
+
 }  // namespace
 
-MappedFile::MappedFile(const std::filesystem::path& path) {
+MappedFile::MappedFile(const std::filesystem::path& path, std::size_t largest_copied) {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   const Descriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
   struct stat status{};
@@ -31,8 +44,16 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
   }
   size_ = static_cast<std::size_t>(status.st_size);
   if (size_ == 0) return;  // mmap refuses a length of 0
-  memory_ = ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.number, 0);
+  const bool is_copied = size_ <= largest_copied;
+  memory_ = is_copied ? ::mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                      : ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.number, 0);
   if (memory_ == MAP_FAILED) fail_on_file("read", path, errno_text(errno));
+  if (!is_copied) return;
+  ::madvise(memory_, size_, MADV_HUGEPAGE);
+  if (const std::string problem = read_into(file.number, static_cast<std::byte*>(memory_), size_); !problem.empty()) {
+    ::munmap(memory_, size_);
+    fail_on_file("read", path, problem);
+  }
 }
 
 MappedFile::~MappedFile() {

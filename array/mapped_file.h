@@ -10,8 +10,9 @@ namespace ndops {
 /// truncating it in place doesn't.
 class MappedFile {
  public:
-  /// Throws a file Error unless the path names a regular file that can be read.
-  explicit MappedFile(const std::filesystem::path& path);
+  /// Throws a file Error unless the path names a regular file that can be read. One of at most `largest_copied` bytes
+  /// is read into memory of its own instead, which nothing that happens to the file can touch.
+  explicit MappedFile(const std::filesystem::path& path, std::size_t largest_copied = 0);
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();

@@ -61,7 +61,9 @@ Graph Graph::trace_named(const std::vector<ValueInfo>& inputs, const std::functi
 }
 
 Graph Graph::load(const std::filesystem::path& path) {
-  const auto file = std::make_shared<const MappedFile>(path);
+  // Copying a new model over a mapped one kills the process, so only what would be costly to read is mapped.
+  constexpr std::size_t kLargestCopied = std::size_t{1} << 30U;
+  const auto file = std::make_shared<const MappedFile>(path, kLargestCopied);
   try {
     return Graph(std::make_shared<State>(read_ndg(file->bytes(), file)));
   } catch (const Error& error) {

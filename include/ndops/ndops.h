@@ -380,6 +380,7 @@ typedef ndops_status (*ndops_trace_function)(void* context, const ndops_list* in
  * null. They are shared, so a run sees later writes to them. */
 NDOPS_C_API ndops_status ndops_graph_trace(const ndops_port* inputs, size_t input_count, ndops_trace_function function,
                                            void* context, const ndops_list* weight_names, ndops_graph** result);
+/* A file of over 1 GiB stays mapped, and must then be replaced by renaming, never by writing into it. */
 NDOPS_C_API ndops_status ndops_graph_load(const char* path, ndops_graph** result);
 /* The bytes are copied. */
 NDOPS_C_API ndops_status ndops_graph_load_bytes(const void* bytes, size_t count, ndops_graph** result);

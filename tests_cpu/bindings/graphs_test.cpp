@@ -58,9 +58,10 @@ TEST_F(CGraphs, ASavedGraphRunsFromItsFileAndFromMemory) {
   ASSERT_OK(ndops_graph_save(graph, (folder / "g.ndg").c_str()));
   ASSERT_OK(ndops_list_append(feeds, nullptr, x));
   ASSERT_OK(ndops_graph_load((folder / "g.ndg").c_str(), &graph));
+  const std::string bytes = read_file(folder / "g.ndg");
+  std::filesystem::resize_file(folder / "g.ndg", 0);  // as copying another model over it does
   ASSERT_OK(ndops_graph_run(graph, feeds, nullptr, 0, &results));
   EXPECT_EQ(values_of(item(results, 0)), (Values{20, 60}));
-  const std::string bytes = read_file(folder / "g.ndg");
   EXPECT_TRUE(fails(ndops_graph_load_bytes(bytes.data(), bytes.size() - 1, &graph), "", NDOPS_FILE_ERROR));
   ASSERT_OK(ndops_graph_load_bytes(bytes.data(), bytes.size(), &graph));
   ASSERT_OK(ndops_graph_run(graph, feeds, nullptr, 0, &results));

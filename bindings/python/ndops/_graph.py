@@ -96,7 +96,7 @@ def _ports(ports: dict[str, Spec]) -> str:
 def load(path: str | os.PathLike[str] | bytes | bytearray | memoryview) -> Graph:
     """The graph in a .ndg file, or in bytes that hold such a file's contents.
 
-    A file is mapped into memory, so replace one that is loaded by renaming, as `Graph.save` does, not by writing to it.
+    A file of over 1 GiB stays mapped, so replace that by renaming, as `Graph.save` does, not by writing to it.
     """
     if isinstance(path, bytes | bytearray | memoryview):
         return Graph(_native.load_graph_bytes(path))

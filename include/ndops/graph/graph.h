@@ -56,7 +56,8 @@ class Graph {
   static Graph trace_named(const std::vector<ValueInfo>& inputs, const std::function<NamedResults(ArraySpan)>& function,
                            const NamedArrays& weight_names = {});
 
-  /// Opens an .ndg file, checking all of it. The weights are read-only, and stay in the mapped file.
+  /// Opens an .ndg file, checking all of it. The weights are read-only. A file of over 1 GiB stays mapped, and
+  /// must then be replaced by renaming, never by writing into it.
   static Graph load(const std::filesystem::path& path);
   /// The same from memory, which is copied.
   static Graph load_bytes(std::span<const std::byte> bytes);

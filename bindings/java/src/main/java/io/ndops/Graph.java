@@ -55,7 +55,7 @@ public final class Graph extends Resource {
     }
   }
 
-  /** Loads an {@code .ndg} file. It is mapped into memory, so replace it by renaming, never by writing into it. */
+  /** Loads an {@code .ndg} file. One of over 1 GiB stays mapped, so replace that only by renaming. */
   public static Graph load(Path file) {
     return new Graph(api().loadGraph(Text.path(file)));
   }
