@@ -127,12 +127,9 @@ TEST_F(Libnd4j, OpsAreFoundByTheirNamesAliasesAndHashes) {
 }
 
 TEST_F(Libnd4j, EveryNameInTheLegacyTablesIsAnOpOrAnAlias) {
-  const std::set<std::string> tables_left_out = {"INDEX_REDUCE", "RANDOM",      "REDUCE3",     "REDUCE_BOOL",
-                                                 "REDUCE_FLOAT", "REDUCE_LONG", "REDUCE_SAME", "SUMMARY_STATS"};
   const std::vector<Row> rows = read_table(folder() / "legacy_ops.tsv");
   ASSERT_FALSE(rows.empty());
   for (const Row& row : rows) {
-    if (tables_left_out.contains(row.at("table"))) continue;
     EXPECT_NE(registered(row.at("name")), nullptr) << row.at("name") << " of " << row.at("table");
   }
 }
