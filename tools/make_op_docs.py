@@ -91,7 +91,8 @@ def differences_page() -> str:
     for row in sorted(read_table("deliberate_differences.tsv"), key=lambda row: row["ops"].lower()):
         ops = codes(row["ops"].replace(",", " ").split())
         lines.append(f"| {ops} | {escaped(row['libnd4j'])} | {escaped(row['ndops'])} |")
-    lines += ["", "## In recorded calls", "", "The tests replay calls recorded from libnd4j. These give another result."]
+    lines += ["", "## In recorded calls", ""]
+    lines += ["The tests replay calls recorded from libnd4j. These give another result."]
     lines += ["", "| Calls | Why | Evidence |", "|---|---|---|"]
     for row in sorted(read_table("libnd4j_differences.tsv"), key=lambda row: row["cases"].lower()):
         lines.append(f"| {codes(row['cases'].split())} | {escaped(row['reason'])} | {escaped(row['evidence'])} |")

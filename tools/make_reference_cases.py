@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Writes tests_cpu/registry/reference/*.jsonl: calls of every op, with results computed from its definition.
 
-The results come from NumPy, SciPy and plain loops, never from ndops. Each module of reference_cases/ gives one file. A case's
-inputs depend only on its op and its place among that op's cases, so adding an op changes no other line.
+The results come from NumPy, SciPy and plain loops, never from ndops. Each module of reference_cases/ gives one file.
+A case's inputs depend only on its op and its place among that op's cases, so adding an op changes no other line.
 """
 
 import argparse

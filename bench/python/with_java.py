@@ -1,4 +1,4 @@
-"""Small calls and concurrent callers from Java and Python, with NumPy's small call, in alternating rounds of one run."""
+"""Small calls and concurrent callers from Java and Python, and NumPy's small call, in alternating rounds."""
 
 import argparse
 import functools

@@ -72,6 +72,11 @@ TEST(Strings, TheyAreGatheredSplitAndMadeDenseLikeNumbers) {
   EXPECT_THAT(array_to_strings(dense), testing::ElementsAre("a", "b", "größe", "-"));
 }
 
+TEST(Strings, SplittingFillsShortRowsWithEmptyStrings) {
+  const NDArray pieces = call_op("split_string", {strings_to_array({"a b", "c"}), strings_to_array({" "})})[0];
+  EXPECT_THAT(array_to_strings(pieces), testing::ElementsAre("a", "b", "c", ""));
+}
+
 TEST(Strings, PrintVariableGivesItsTextToTheHandlerOrToStandardOutput) {
   std::string printed;
   set_print_handler([&](const std::string& line) { printed = line; });

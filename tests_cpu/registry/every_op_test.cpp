@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <fstream>
 #include <iostream>
 #include <iterator>
@@ -37,6 +38,14 @@ void expect_all_pass(checks::Report (*check)(const DeclarableOp&, const checks::
       ADD_FAILURE() << op->getOpName() << " has " << report.failures.size() << " failure(s):" << shown;
   }
   std::cout << variations << " variations of " << ops.size() << " ops\n";
+}
+
+// Each primitive costs a kernel on every device, and each host op a wait on a GPU.
+TEST(Registry, HasFewPrimitivesAndFewHostOps) {
+  const std::vector<const DeclarableOp*> ops = OpRegistrator::getInstance().getAllOperations();
+  EXPECT_LE(std::ranges::count(ops, Tier::kPrimitive, [](const auto* op) { return op->schema().tier; }), 130);
+  EXPECT_LE(std::ranges::count(ops, Support::kHost, [](const auto* op) { return op->support(DeviceKind::kCustom); }),
+            25);
 }
 
 TEST(EveryOp, IsDocumentedAndRunsItsSamples) { expect_all_pass(checks::check_declaration); }

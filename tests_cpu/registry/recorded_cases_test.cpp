@@ -81,18 +81,10 @@ TEST_F(Libnd4j, RecordedCallsGiveTheSameResultsApartFromTheListedDifferences) {
 
   int passed = 0;
   int run = 0;
-  int waiting = 0;
   std::set<std::string> ops_run;
-  std::set<std::string> ops_waiting;
   for (const Case& recorded : load_cases(folder() / "cases")) {
-    const DeclarableOp* const op = registered(recorded.op);
-    if (op == nullptr) {
-      ++waiting;
-      ops_waiting.insert(recorded.op);
-      continue;
-    }
     const bool is_listed = differences.erase(recorded.id) > 0;
-    if (!is_selected(*op)) continue;
+    if (!is_selected(find_op(recorded.op))) continue;
     const std::optional<std::string> fault = fault_in(recorded);
     ++run;
     ops_run.insert(recorded.op);
@@ -100,14 +92,13 @@ TEST_F(Libnd4j, RecordedCallsGiveTheSameResultsApartFromTheListedDifferences) {
     if (fault && !is_listed) ADD_FAILURE() << recorded.id << " " << *fault;
     if (!fault && is_listed) ADD_FAILURE() << recorded.id << " is listed as a difference, but passes";
   }
-  for (const std::string& id : differences) ADD_FAILURE() << id << " is listed, but is no case of a registered op";
-  std::cout << passed << "/" << run << " cases of " << ops_run.size() << " registered ops pass; " << waiting
-            << " cases of " << ops_waiting.size() << " ops that aren't registered\n";
+  for (const std::string& id : differences) ADD_FAILURE() << id << " is listed, but is no case";
+  std::cout << passed << "/" << run << " cases of " << ops_run.size() << " ops pass\n";
 }
 
 TEST_F(Libnd4j, OpsAreFoundByTheirNamesAliasesAndHashes) {
-  int count = 0;
   const std::vector<Row> rows = read_table(folder() / "ops.tsv");
+  ASSERT_FALSE(rows.empty());
   for (const Row& row : rows) {
     const std::string& name = row.at("name");
     const int64_t hash = std::stoll(row.at("hash"));
@@ -116,14 +107,11 @@ TEST_F(Libnd4j, OpsAreFoundByTheirNamesAliasesAndHashes) {
     for (const std::string& alias : split(row.at("aliases"), ' ')) {
       EXPECT_EQ(registered(alias), op) << alias << " is libnd4j's alias of " << name;
     }
-    if (op == nullptr) continue;
-    ++count;
+    ASSERT_NE(op, nullptr) << name;
     EXPECT_EQ(op->getOpName(), name);
     EXPECT_EQ(op->getOpHash(), hash) << name;
     EXPECT_EQ(OpRegistrator::getInstance().getOperation(hash), op) << name;
   }
-  EXPECT_GT(count, 0);
-  std::cout << count << " of libnd4j's " << rows.size() << " ops are registered\n";
 }
 
 TEST_F(Libnd4j, EveryNameInTheLegacyTablesIsAnOpOrAnAlias) {

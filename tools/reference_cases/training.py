@@ -87,7 +87,7 @@ def add_word2vec(cases: Cases) -> None:
     nothing, vector, seed = f64([]), cases.values(2), 7
     negative = int(before[4][((seed * 25214903917 + 11) >> 16) % 3])
     guesses = [(1, 0, 0), (1, 3, 1), (2, 2, 1), (2, negative, 0)]
-    path = [i32([[0, 3, -1]] * 2), np.int8([[1, 0, 0]] * 2)]
+    path = [i32([[0, 3, -1]] * 2), np.array([[1, 0, 0]] * 2, np.int8)]
     numbers = [f64([0.5, 0.5]), i64([seed, seed])]
 
     after = [table.copy() for table in before]
