@@ -21,6 +21,8 @@ set(python "${CMAKE_COMMAND}" -E env "PYTHONPATH=${search_path}" PYTHONDONTWRITE
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(ndops_python_native NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ndops ${sources})
 target_link_libraries(ndops_python_native PRIVATE ndops::ndops)
+# For the layout of DLPack's tensors.
+target_include_directories(ndops_python_native PRIVATE "${PROJECT_SOURCE_DIR}")
 # An operator's call is so short that a jump through the PLT shows in it.
 target_compile_options(ndops_python_native PRIVATE -fno-plt)
 # The project's warnings are for the project's code.

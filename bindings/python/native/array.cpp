@@ -26,6 +26,8 @@ constexpr char kDoc[] =
 void deallocate(PyObject* self) {
   const auto* const array = reinterpret_cast<ArrayObject*>(self);
   if (array->weak_references != nullptr) PyObject_ClearWeakRefs(self);
+  // The handle's loan holds the root too, and lets go of it without recursing.
+  Py_XDECREF(array->root);
   ndops_array_release(array->handle);
   PyTypeObject* const type = Py_TYPE(self);
   PyObject_Free(self);
@@ -102,6 +104,7 @@ Array Array::adopt(ndops_array* handle) {
   }
   array->handle = handle;
   array->weak_references = nullptr;
+  array->root = nullptr;
   array->size = ArrayObject::Size::kNotAsked;
   return nb::steal<Array>(&array->base);
 }

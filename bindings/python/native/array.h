@@ -18,6 +18,7 @@ struct ArrayObject {
   PyObject base;
   ndops_array* handle;
   PyObject* weak_references;
+  PyObject* root;
   Size size;
 };
 
@@ -39,6 +40,9 @@ class Array : public nb::object {
     if (fields().size == ArrayObject::Size::kNotAsked) measure();
     return fields().size == ArrayObject::Size::kTiny;
   }
+  /// The array whose memory this one borrowed when it came back from an export, or a null one.
+  Array root() const { return nb::borrow<Array>(fields().root); }
+  void set_root(const Array& root) const { Py_XSETREF(fields().root, Py_NewRef(root.ptr())); }
 
  private:
   ArrayObject& fields() const { return *reinterpret_cast<ArrayObject*>(ptr()); }

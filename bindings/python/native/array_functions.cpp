@@ -1,6 +1,7 @@
 // What the package's factories and the methods of ndops.Array are made of.
 #include "array.h"
 #include "buffers.h"
+#include "origins.h"
 #include "values.h"
 
 namespace ndops_python {
@@ -36,8 +37,10 @@ Array placeholder(nb::handle shape, nb::handle dtype) {
 template <auto View>
 Array view_by(const Array& array, nb::handle integers) {
   const std::vector<int64_t> values = to_integers(integers, "an extent or axis");
-  return result_of(array.is_tiny(),
-                   [&](ndops_array** result) { return View(array.get(), values.data(), values.size(), result); });
+  Array view = result_of(array.is_tiny(),
+                         [&](ndops_array** result) { return View(array.get(), values.data(), values.size(), result); });
+  inherit_root(view, array);
+  return view;
 }
 
 nb::object item(const Array& array) {
@@ -64,6 +67,8 @@ Array move(const Array& array, nb::handle name) {
 void define_array_functions(nb::module_& module) {
   using nb::arg;
   module.def("share", share, arg("owner"));
+  module.def("is_from_ndops", [](nb::handle value) { return origin_of(value).is_valid(); }, arg("value").none());
+  module.def("check_exportable", check_exportable, arg("array"));
   module.def("create", create, arg("shape"), arg("dtype"), arg("fill").none());
   module.def("placeholder", placeholder, arg("shape"), arg("dtype"));
   module.def("reshape", view_by<ndops_array_reshape>, arg("array"), arg("shape"));

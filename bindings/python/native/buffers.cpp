@@ -3,7 +3,9 @@
 #include <array>
 #include <memory>
 #include <string_view>
+#include <utility>
 
+#include "origins.h"
 #include "values.h"
 
 namespace ndops_python {
@@ -61,23 +63,8 @@ void check_layout(const Py_buffer& view, int flags) {
   }
 }
 
-void* first_element(const Array& array, bool is_writable) {
-  void* writable = nullptr;
-  const void* readable = nullptr;
-  // It may have to come back from a device.
-  check(without_gil_unless(array.is_tiny(),
-                           [&] {
-                             return is_writable ? ndops_array_mutable_data(array.get(), &writable)
-                                                : ndops_array_data(array.get(), &readable);
-                           }),
-        Also::kBufferError);
-  void* const first = is_writable ? writable : const_cast<void*>(readable);
-  // Consumers take a null pointer for a failure, even with no elements behind it.
-  static int64_t nothing = 0;
-  return first != nullptr ? first : &nothing;
-}
-
 void export_buffer(const Array& array, Py_buffer& view, int flags) {
+  check_exportable(array);
   const ndops_array_info info = array.info();
   if ((info.flags & NDOPS_ARRAY_TRACED) != 0) refuse("a traced array has no elements", Also::kBufferError);
   if (info.device.kind != NDOPS_DEVICE_CPU) refuse("the array isn't on the host; use to('cpu')", Also::kBufferError);
@@ -123,6 +110,39 @@ void release_buffer(PyObject* /*self*/, Py_buffer* view) { delete[] static_cast<
 
 }  // namespace
 
+void* first_element(const Array& array, bool is_writable) {
+  void* writable = nullptr;
+  const void* readable = nullptr;
+  // It may have to come back from a device.
+  check(without_gil_unless(array.is_tiny(),
+                           [&] {
+                             return is_writable ? ndops_array_mutable_data(array.get(), &writable)
+                                                : ndops_array_data(array.get(), &readable);
+                           }),
+        Also::kBufferError);
+  void* const first = is_writable ? writable : const_cast<void*>(readable);
+  // Consumers take a null pointer for a failure, even with no elements behind it.
+  static int64_t nothing = 0;
+  return first != nullptr ? first : &nothing;
+}
+
+void check_exportable(const Array& array) {
+  const ndops_array_info info = array.info();
+  if ((info.flags & NDOPS_ARRAY_TAPED) == 0 || !is_floating(info.dtype)) return;
+  refuse(
+      "a tape follows this array, and its gradient would be lost outside ndops; use ndops.ops, or array.detach() to "
+      "take its values as constants",
+      Also::kBufferError);
+}
+
+Array borrow(const ndops_array_info& layout, const Py_buffer& view, Owned<Loan, end_loan> loan) {
+  ndops_array* result = nullptr;
+  check(ndops_array_borrow(layout.dtype, layout.shape, layout.strides, layout.rank, view.buf,
+                           view.readonly != 0 ? NDOPS_BORROW_READ_ONLY : 0, end_loan, loan.get(), &result));
+  [[maybe_unused]] const Loan* const now_the_arrays = loan.release();
+  return Array::adopt(result);
+}
+
 void find_numpy_types() {
   const nb::module_ numpy = nb::module_::import_("numpy");
   numpy_array_type = reinterpret_cast<PyTypeObject*>(nb::object(numpy.attr("ndarray")).release().ptr());
@@ -154,11 +174,16 @@ Array share_buffer(nb::handle owner) {
   }
   if (!is_aligned) return {};
 
-  ndops_array* result = nullptr;
-  check(ndops_array_borrow(format->dtype, shape.data(), strides.data(), view.ndim, view.buf,
-                           view.readonly != 0 ? NDOPS_BORROW_READ_ONLY : 0, end_loan, loan.get(), &result));
-  [[maybe_unused]] const Loan* const now_the_arrays = loan.release();
-  return Array::adopt(result);
+  ndops_array_info layout{};
+  layout.dtype = format->dtype;
+  layout.rank = view.ndim;
+  layout.shape = shape.data();
+  layout.strides = strides.data();
+  layout.size = view.len / view.itemsize;
+  if (const Array origin = origin_of(owner); origin.is_valid()) {
+    if (Array reclaimed = reclaim(origin, layout, view); reclaimed.is_valid()) return reclaimed;
+  }
+  return borrow(layout, view, std::move(loan));
 }
 
 std::span<const PyType_Slot> buffer_slots() {

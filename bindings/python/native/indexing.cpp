@@ -3,6 +3,8 @@
 #include <array>
 
 #include "array.h"
+#include "buffers.h"
+#include "origins.h"
 #include "values.h"
 
 namespace ndops_python {
@@ -10,6 +12,7 @@ namespace {
 
 constinit PackageFunction get_with_arrays("ndops._indexing", "get_item");
 constinit PackageFunction set_with_arrays("ndops._indexing", "set_item");
+constinit PackageFunction value_to_assign("ndops._indexing", "value_to_assign");
 
 // Each of 32 axes removed and as many added, and an ellipsis.
 constexpr Py_ssize_t kMostEntries = 65;
@@ -56,9 +59,11 @@ Array view_of(const Array& array, PyObject* key) {
   }
   // A tape copies the volatile arrays that it records.
   const bool is_quick = array.is_tiny() || (array.info().flags & NDOPS_ARRAY_TAPED) == 0;
-  return result_of(
+  Array result = result_of(
       is_quick, [&](ndops_array** view) { return ndops_array_index(array.get(), entries.data(), count, view); },
       Also::kIndexError);
+  inherit_root(result, array);
+  return result;
 }
 
 PyObject* get_item(PyObject* self, PyObject* key) {
@@ -67,6 +72,19 @@ PyObject* get_item(PyObject* self, PyObject* key) {
     if (Array view = view_of(array, key); view.is_valid()) return view;
     return get_with_arrays(array, nb::handle(key));
   });
+}
+
+/// What assigning the value to the view stores. The usual kinds need no work.
+nb::object assignable(nb::handle value, const Array& view) {
+  const ndops_array_info target = view.info();
+  if (is_number(value)) {
+    const bool is_truncated = to_element(value, target.dtype).kind == NDOPS_KIND_FLOAT && !is_floating(target.dtype);
+    return is_truncated ? value_to_assign(value, view) : nb::borrow(value);
+  }
+  if (is_array(value) || is_plain_numpy_array(value)) {
+    if (Array source = to_array(value); source.info().rank <= target.rank) return source;
+  }
+  return value_to_assign(value, view);
 }
 
 int set_item(PyObject* self, PyObject* key, PyObject* value) {
@@ -78,8 +96,7 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
       set_with_arrays(array, nb::handle(key), nb::handle(value));
       return 0;
     }
-    if (is_number(value)) to_element(value, view.info().dtype);
-    const Operand source(value, array);
+    const Operand source(assignable(value, view), array);
     check(without_gil_unless(view.is_tiny() && computes_on_host(),
                              [&] { return ndops_array_assign(view.get(), source.get()); }));
     return 0;

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <chrono>
 #include <thread>
+#include <utility>
 
 namespace ndops_python {
 namespace {
@@ -37,9 +38,27 @@ bool holds_gil() {
   return current != nullptr && current == PyGILState_GetThisThreadState();
 }
 
+/// Ending one loan may end another, and so on down a chain of any length. Those that would nest too deeply for the
+/// stack wait for the outermost call.
 void release(Loan* loan) {
-  park_if_ended([&] { PyBuffer_Release(&loan->view); });
-  delete loan;
+  constexpr int kDeepest = 8;
+  static thread_local int depth = 0;
+  static thread_local Loan* waiting = nullptr;
+  if (depth == kDeepest) {
+    loan->next = std::exchange(waiting, loan);
+    return;
+  }
+  ++depth;
+  while (loan != nullptr) {
+    park_if_ended([&] {
+      PyBuffer_Release(&loan->view);
+      Py_XDECREF(loan->owner);
+    });
+    delete loan;
+    loan = depth == 1 ? waiting : nullptr;
+    if (loan != nullptr) waiting = loan->next;
+  }
+  --depth;
 }
 
 int release_ended_loans(void* /*unused*/) {

@@ -31,9 +31,10 @@ ndops_status without_gil_unless(bool is_tiny, const Call& call) {
   return is_tiny ? call() : without_gil(call);
 }
 
-/// A Python object's memory, lent to ndops.
+/// A Python object's memory, lent as a buffer or by keeping its owner alive.
 struct Loan {
   Py_buffer view{};
+  PyObject* owner = nullptr;
   Loan* next = nullptr;
 };
 /// The ndops_deleter of a Loan. It never waits for the GIL: a thread that lacks it leaves the work to one that has it.

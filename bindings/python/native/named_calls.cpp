@@ -44,9 +44,6 @@ class Keywords {
     if (argument.kind == NDOPS_KIND_STRING || PyUnicode_Check(value.ptr())) {
       return {NDOPS_KIND_STRING, 0, 0, to_text(value, label)};
     }
-    if (is_array(value) && (nb::borrow<Array>(value).info().flags & NDOPS_ARRAY_TAPED) != 0) {
-      refuse(std::string(label) + " has no gradient, but a tape follows the array given; use ops.stop_gradient");
-    }
     switch (argument.kind) {
       case NDOPS_KIND_INTS:
         return stored(NDOPS_KIND_INTS, to_integers(value, label));

@@ -97,6 +97,9 @@ int64_t to_integer(nb::handle value, const char* what) {
 }
 
 double to_real(nb::handle value, const char* what) {
+  if (is_array(value) && (nb::borrow<Array>(value).info().flags & NDOPS_ARRAY_TAPED) != 0) {
+    refuse(std::string(what) + " has no gradient, but a tape follows the array given; use its detach()");
+  }
   const double real = PyFloat_AsDouble(value.ptr());
   if (PyErr_Occurred() == nullptr) return real;
   const bool is_too_large = PyErr_ExceptionMatches(PyExc_OverflowError) != 0;

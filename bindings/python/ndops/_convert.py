@@ -50,6 +50,10 @@ def to_array(x: Any, wanted: str | None = None) -> Array:
     return _private_copy(values, is_private=False) if shared is None else shared
 
 
+def is_operand(value: object) -> bool:
+    return isinstance(value, Array | int | float | list | tuple | np.ndarray | np.generic)
+
+
 def _holds_arrays(items: list[Any] | tuple[Any, ...], depth: int = 0) -> bool:
     types = set(map(type, items))
     if Array in types:

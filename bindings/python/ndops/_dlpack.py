@@ -15,6 +15,8 @@ def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = Non
     """An Array from an object that has `__dlpack__`, or from a capsule. Host memory is shared, and CUDA's copied."""
     if isinstance(x, Array):
         array = x
+    elif _native.is_from_ndops(x) and (returned := _native.share(x)) is not None:
+        array = returned
     elif hasattr(x, "__dlpack__"):
         array = _native.from_capsule(_capsule_of(x, copy))
     else:
@@ -52,6 +54,7 @@ def export(
     dl_device: tuple[int, int] | None,
     copy: bool | None,
 ) -> object:
+    _native.check_exportable(array)
     here = device_of(array)
     kind, index = here if dl_device is None else dl_device
     if kind not in (_CPU, _CUDA) or (kind == _CPU and index != 0):

@@ -37,6 +37,8 @@ DTypeLike: TypeAlias = npt.DTypeLike | BFloat16
 
 _NUMPY_NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64".split()  # noqa: SIM905
 _BY_NAME: dict[str, DType] = {**{name: np.dtype(name) for name in _NUMPY_NAMES}, bfloat16.name: bfloat16}
+# libnd4j's other names are NumPy's in upper case. To NumPy, "float" is float64.
+_LIBND4J_NAMES = {"HALF": "float16", "FLOAT": "float32", "DOUBLE": "float64"}
 # numpy.dtype works its name out afresh each time, which takes microseconds.
 _NAMES: dict[DType, str] = {dtype: name for name, dtype in _BY_NAME.items()}
 
@@ -53,9 +55,11 @@ def dtype_named(name: str) -> DType:
 
 
 def dtype_name(dtype: Any) -> str:
-    """The name of a type that is given in any of NumPy's ways, or by libnd4j's number."""
+    """The name of a type that is given in any of NumPy's ways, or by libnd4j's name or number."""
     if isinstance(dtype, BFloat16):
         return dtype.name
+    if isinstance(dtype, str) and dtype in _LIBND4J_NAMES:
+        return _LIBND4J_NAMES[dtype]
     if isinstance(dtype, str) and dtype.lower() in _BY_NAME:
         return dtype.lower()
     if isinstance(dtype, int | np.integer) and not isinstance(dtype, bool) and 0 <= dtype < 2**31:

@@ -45,6 +45,16 @@ def set_item(array: Array, key: Any, value: Any) -> None:
     array[...] = updated.reshape(array.shape)
 
 
+def value_to_assign(value: Any, target: Array) -> Array:
+    """As in NumPy, numbers must fit the target's type while arrays are cast, and extra leading 1s are dropped."""
+    if isinstance(value, np.integer | np.floating) and target.dtype.kind == "i":
+        value = value.item()
+    are_numbers = isinstance(value, list | tuple | range | int | float)
+    source = asarray(value, target.dtype if are_numbers else None)
+    extra = source.ndim - target.ndim
+    return source[(0,) * extra] if extra > 0 and source.shape[:extra] == (1,) * extra else source
+
+
 def _entry(item: Any) -> Any:
     if item is None or item is Ellipsis or isinstance(item, slice):
         return item

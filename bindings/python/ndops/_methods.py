@@ -1,15 +1,15 @@
 """The methods of Array that needn't be native. `_native.pyi` declares them all."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
-from . import _dlpack, _native, _numpy_protocols
-from ._convert import asarray, numpy_copy
+from . import _bitwise, _dlpack, _native, _numpy_protocols
+from ._convert import asarray, is_operand, numpy_copy
 from ._dtypes import DTypeLike, dtype_name
-from ._errors import ArgumentTypeError, UnknownOpError
+from ._errors import ArgumentTypeError
 from ._native import Array
 from ._schema import op_function
 
@@ -19,44 +19,11 @@ def _integers(arguments: tuple[Any, ...]) -> Any:
     return arguments[0] if len(arguments) == 1 else arguments
 
 
-def _is_operand(value: object) -> bool:
-    return isinstance(value, Array | int | float | list | tuple | np.ndarray | np.generic)
-
-
 def _reduced(op: str, array: Array, axis: Any, keepdims: bool) -> Array:
     if isinstance(axis, tuple | list) and not axis:  # To the op, no axes means all of them.
         array, axis, keepdims = array[None], 0, False
     result: Array = op_function(op)(array, axes=axis, keep_dims=keepdims)
     return result
-
-
-def _bitwise(symbol: str, for_bools: str, for_integers: str, *operands: Any, out: Array | None = None) -> Any:
-    if not all(map(_is_operand, operands)):
-        return NotImplemented
-    operands = tuple(x if type(x) in (bool, int, float) else asarray(x) for x in operands)
-    dtypes = [asarray(x).dtype for x in operands]
-    if all(dtype.kind == "b" for dtype in dtypes):
-        return op_function(for_bools)(*operands, out=out)
-    if all(dtype.kind != "f" for dtype in dtypes):
-        try:
-            op = op_function(for_integers)
-        except UnknownOpError:
-            pass
-        else:
-            return op(*operands, out=out)
-    raise ArgumentTypeError(f"{symbol} takes bools, not {' and '.join(map(str, dtypes))}")
-
-
-def _bitwise_operators(*names: str) -> tuple[Callable[[Array, Any], Any], ...]:
-    symbol, for_bools, for_integers = names
-
-    def forward(self: Array, other: Any, /) -> Any:
-        return _bitwise(symbol, for_bools, for_integers, self, other)
-
-    def in_place(self: Array, other: Any, /) -> Any:
-        return _bitwise(symbol, for_bools, for_integers, self, other, out=self)
-
-    return forward, forward, in_place
 
 
 def _unpickle(values: npt.NDArray[Any], dtype: str, device: str) -> Array:
@@ -86,6 +53,12 @@ class _Methods:
     def copy(self: Any) -> Array:
         """A row-major copy."""
         return _native.copy(self, _native.dtype_name_of(self))
+
+    def detach(self: Any) -> Array:
+        """A copy that no tape follows: no gradient flows back through it, and NumPy may take it."""
+        # Not a view, since sharing that with NumPy would count as a write to what the tape has recorded.
+        constant: Array = op_function("stop_gradient")(self)
+        return constant.copy()
 
     def to(self: Any, device: str) -> Array:
         """A copy on that device, or the same elements if they are there already."""
@@ -129,21 +102,23 @@ class _Methods:
         """Whether every element is non-zero, over some axes or over all."""
         return _reduced("reduce_min", self != 0, axis, keepdims)
 
-    __and__, __rand__, __iand__ = _bitwise_operators("&", "boolean_and", "bitwise_and")
-    __or__, __ror__, __ior__ = _bitwise_operators("|", "boolean_or", "bitwise_or")
-    __xor__, __rxor__, __ixor__ = _bitwise_operators("^", "boolean_xor", "bitwise_xor")
+    __and__, __rand__, __iand__ = _bitwise.operators("&")
+    __or__, __ror__, __ior__ = _bitwise.operators("|")
+    __xor__, __rxor__, __ixor__ = _bitwise.operators("^")
+    __lshift__, __rlshift__, __ilshift__ = _bitwise.operators("<<")
+    __rshift__, __rrshift__, __irshift__ = _bitwise.operators(">>")
 
     def __invert__(self: Any) -> Any:
-        return _bitwise("~", "boolean_not", "toggle_bits", self)
+        return _bitwise.invert(self)
 
     def __imatmul__(self: Any, other: Any, /) -> Any:
-        return op_function("matmul")(self, other, out=self) if _is_operand(other) else NotImplemented
+        return op_function("matmul")(self, other, out=self) if is_operand(other) else NotImplemented
 
     def __divmod__(self: Any, other: Any, /) -> Any:
-        return (self // other, self % other) if _is_operand(other) else NotImplemented
+        return (self // other, self % other) if is_operand(other) else NotImplemented
 
     def __rdivmod__(self: Any, other: Any, /) -> Any:
-        return (other // self, other % self) if _is_operand(other) else NotImplemented
+        return (other // self, other % self) if is_operand(other) else NotImplemented
 
     def __iter__(self: Any) -> Iterator[Array]:
         return map(self.__getitem__, range(len(self)))
@@ -152,7 +127,7 @@ class _Methods:
         return map(self.__getitem__, reversed(range(len(self))))
 
     def __contains__(self: Any, value: object, /) -> bool:
-        return _is_operand(value) and bool((self == value).any())
+        return is_operand(value) and bool((self == value).any())
 
     def __bool__(self: Any) -> bool:
         return bool(_native.item(self))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from . import _native
 from ._convert import asarray, numpy_copy, require_elements
 from ._dtypes import bfloat16
 from ._errors import ArgumentTypeError
@@ -30,6 +31,8 @@ _OPERATORS: dict[np.ufunc, Callable[[Any, Any], Any]] = {
     np.bitwise_and: operator.and_,
     np.bitwise_or: operator.or_,
     np.bitwise_xor: operator.xor,
+    np.left_shift: operator.lshift,
+    np.right_shift: operator.rshift,
     np.equal: operator.eq,
     np.not_equal: operator.ne,
     np.less: operator.lt,
@@ -41,6 +44,7 @@ _OPERATORS: dict[np.ufunc, Callable[[Any, Any], Any]] = {
 
 def to_numpy(array: Array, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> npt.NDArray[Any]:
     require_elements(array)
+    _native.check_exportable(array)
     if array.device == "cpu" and array.dtype is not bfloat16 and not copy:
         return np.asarray(memoryview(array), dtype, copy=copy)
     if copy is False:
@@ -67,12 +71,22 @@ def apply_function(function: Callable[..., Any], args: tuple[Any, ...], options:
     is_taped = any(array.is_taped for array in arrays)
     if is_taped and options.get("out") is not None:
         raise _dropped_gradient(name)
-    args, options = map_leaves(lambda value: to_numpy(value) if isinstance(value, Array) else value, (args, options))
+    args, options = map_leaves(_for_numpy, (args, options))
     result = function(*args, **options)
     # None comes from functions such as numpy.copyto, which leave the values elsewhere.
     if is_taped and (result is None or any(isinstance(x, float) or _is_floating(x) for x in leaves(result))):
         raise _dropped_gradient(name)
     return result
+
+
+def _for_numpy(value: object) -> object:
+    if not isinstance(value, Array):
+        return value
+    if not value.is_taped:
+        return to_numpy(value)
+    values = numpy_copy(value)
+    values.flags.writeable = False
+    return values
 
 
 def _is_floating(value: object) -> bool:
@@ -82,5 +96,5 @@ def _is_floating(value: object) -> bool:
 def _dropped_gradient(name: str) -> ArgumentTypeError:
     return ArgumentTypeError(
         f"numpy.{name} would drop the gradient of an array that a tape follows; use ndops.ops, "
-        "or numpy.asarray(array) to take its values as constants"
+        "or array.detach() to take its values as constants"
     )

@@ -139,3 +139,16 @@ def test_a_missing_file_is_named_even_if_its_name_is_not_utf8(load, tmp_path):
     with pytest.raises(ndops.Error, match="absent") as caught:
         load(tmp_path / "absent\udcff")
     assert caught.value.code == ndops.ErrorCode.FILE_ERROR
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [("FLOAT", "float32"), ("DOUBLE", "float64"), ("HALF", "float16"), ("float", "float64")]
+    + [(name.upper(), name) for name in [*DTYPES, "bfloat16"]],
+)
+def test_types_have_libnd4js_names_too(name, dtype):
+    x = ndops.ones(2)
+    [cast] = ndops.call("cast", [x], d=[name])
+    [spec] = ndops.infer_shapes("identity", [(name, (2,))])
+    for result in cast, spec, ndops.ops.cast(x, name), x.astype(name), ndops.zeros(2, name), ndops.asarray([1], name):
+        assert result.dtype == dtype

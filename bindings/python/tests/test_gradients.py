@@ -85,10 +85,13 @@ def test_the_gradient_follows_every_way_of_using_an_array(function, expected):
     assert grad(function)(np.array([1.0, 2, 3])).tolist() == expected
 
 
-def assigned(x):
-    result = ndops.zeros(3, "float64")
-    result[:] = x
-    return result
+def assigned(total):
+    def function(x):
+        result = total(3)
+        result[:] = x
+        return result
+
+    return function
 
 
 def accumulated(total):
@@ -109,7 +112,9 @@ def accumulated(total):
         lambda x: np.concatenate([x, x]),
         lambda x: np.dot(np.ones(3), x),
         lambda x: ops.lrelu(-x, alpha=x[0]),
-        assigned,
+        lambda x: ndops.call("lrelu", [-x], t=[x[0]])[0],
+        lambda x: ndops.arange(0, 3, x[0]),
+        assigned(ndops.zeros),
         accumulated(np.zeros),
         accumulated(ndops.zeros),
     ],
@@ -129,7 +134,46 @@ def test_numpy_may_still_look_at_a_taped_array():
         x = tape.watch(np.ones(3))
         assert np.isfinite(x).all()
         assert np.allclose(x, 1)
-        assert not np.asarray(x).flags.writeable
+        assert (float(x[0]), x[1].item(), x.tolist()) == (1, 1, [1, 1, 1])
+        assert repr(x) == repr(x.detach())
+        assert np.asarray(x > 0).all()
+        assert np.asarray(x.astype("int8")).tolist() == [1, 1, 1]
+    assert np.asarray(x).tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "export",
+    [
+        np.asarray,
+        np.array,
+        np.from_dlpack,
+        memoryview,
+        assigned(np.zeros),
+        lambda x: np.eye(3).dot(x),
+        lambda x: np.array([x[0], x[1]]),
+        lambda x: np.array([x[0], x[1]], float),
+        lambda x: np.asarray(x.astype("bfloat16")),
+        lambda x: np.from_dlpack(x, copy=True),
+        lambda x: ndops.from_dlpack(x.__dlpack__()),
+        lambda x: ndops.asarray(collections.deque(x)),
+    ],
+)
+def test_a_taped_array_is_exported_only_once_it_is_detached(export):
+    with pytest.raises(ndops.Error, match=r"detach\(\)"):
+        grad(export)(np.ones(3))
+    assert grad(lambda x: ndops.asarray(export(x.detach())))(np.ones(3)).tolist() == [0, 0, 0]
+
+
+def test_a_detached_array_is_a_constant_to_every_tape():
+    def function(x):
+        square = x * x
+        values = np.asarray(x.detach())
+        values *= 2
+        return square * values
+
+    assert grad(function)(ndops.asarray(3.0)).item() == 36
+    assert grad(grad(function))(3.0).item() == 12
+    assert grad(ndops.trace(lambda x: x * x.detach(), np.ones(1)))(np.array([3.0])).tolist() == [3]
 
 
 @pytest.mark.parametrize(

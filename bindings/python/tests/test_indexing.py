@@ -113,3 +113,50 @@ def test_iteration_gives_the_rows_and_ends():
     for function in len, iter:
         with pytest.raises(TypeError, match="rank 0"):
             function(ndops.asarray(1))
+
+
+@pytest.mark.parametrize("key", [slice(None), [0, 1], np.array([True, True])], ids=["slice", "array", "mask"])
+@pytest.mark.parametrize("value", [[300, 1], (1, -129), range(127, 129), [300.0, 1], 300.0, float("nan"), [2**70, 1]])
+def test_assigned_numbers_must_fit_the_type(key, value):
+    with pytest.raises((OverflowError, ValueError)):
+        np.zeros(2, "int8")[key] = value
+    x = ndops.zeros(2, "int8")
+    with pytest.raises(ndops.Error):
+        x[key] = value
+    assert x.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value"),
+    [
+        ("int8", np.array([300, 1])),
+        ("int8", [1.9, -1.9]),
+        ("int8", -1.9),
+        ("uint8", np.int64(300)),
+        ("uint64", [2**64 - 1, 1]),
+        ("int64", [2**62 + 1, 1.0]),
+        ("float64", [2**70, 1]),
+        ("bool", 0.5),
+    ],
+)
+def test_assigned_values_are_converted_as_numpy_does(dtype, value):
+    expected, actual = np.zeros(2, dtype), ndops.zeros(2, dtype)
+    expected[:] = actual[:] = value
+    assert_same(actual, expected)
+
+
+def test_an_assigned_numpy_scalar_must_fit_a_signed_type():
+    for x in np.zeros(2, "int8"), ndops.zeros(2, "int8"):
+        with pytest.raises((OverflowError, ndops.Error), match="300"):
+            x[:] = np.int64(300)
+
+
+@pytest.mark.parametrize("key", [slice(None), [0, 1, 2]], ids=["slice", "array"])
+@pytest.mark.parametrize("convert", [np.asarray, ndops.asarray])
+def test_assignment_drops_leading_axes_of_one(key, convert):
+    x = ndops.zeros(3)
+    x[key] = convert([[[1, 2, 3]]])
+    for shape in (2, 3), (3, 1), (1, 0, 3):
+        with pytest.raises(ndops.Error):
+            x[key] = convert(np.zeros(shape))
+    assert x.tolist() == [1, 2, 3]

@@ -7,6 +7,7 @@ from support import FLOATS, INTEGERS, assert_close, assert_same, sample
 
 EXACT = [operator.add, operator.sub, operator.mul, operator.floordiv, operator.mod]
 COMPARISONS = [operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge]
+BITWISE = [operator.and_, operator.or_, operator.xor, operator.lshift, operator.rshift]
 IN_PLACE = [operator.iadd, operator.isub, operator.imul, operator.itruediv, operator.ifloordiv, operator.imod]
 
 
@@ -101,12 +102,40 @@ def test_logical_operators_take_bools(name):
         operation(ndops.ones(4), x)
 
 
-def test_integers_are_never_treated_as_bools():
-    if "bitwise_and" in ndops.list_ops():
-        assert (ndops.asarray([6]) & 3).tolist() == [2]
-    else:
-        with pytest.raises(ndops.Error, match="takes bools"):
-            ndops.asarray([6]) & 3
+@pytest.mark.parametrize("dtype", INTEGERS)
+@pytest.mark.parametrize("operation", BITWISE)
+def test_operators_on_bits_give_numpys_results(operation, dtype):
+    limits = np.iinfo(dtype)
+    x = np.array([limits.min, limits.max, -5, 0, 1, 6, 7, 8, 64], object) % 2**64
+    x = x.astype("uint64").astype(dtype)
+    for ours, theirs in operand_pairs(x[:, None], x):
+        assert_same(operation(*ours), operation(*theirs))
+    assert_same(~ndops.asarray(x), ~x)
+
+
+@pytest.mark.parametrize("operation", BITWISE)
+def test_operators_on_bits_promote_as_numpy_does(operation):
+    arrays = [sample(4, dtype, seed) for seed, dtype in enumerate(["bool", "int8", "uint8", "int32", "uint32"])]
+    for x in arrays:
+        for y in [*arrays, 3, True, [1, 2, 3, 4]]:
+            assert_same(operation(ndops.asarray(x), y), operation(x, y))
+            assert_same(operation(y, ndops.asarray(x)), operation(y, x))
+    for dtype, other in ("int8", 300), ("uint8", -1), ("int8", 1.0), ("int8", np.uint64(1)), ("float32", 1):
+        with pytest.raises(ndops.Error):
+            operation(ndops.ones(2, dtype), other)
+
+
+@pytest.mark.parametrize("operation", [operator.iand, operator.ior, operator.ixor, operator.ilshift, operator.irshift])
+def test_operators_on_bits_work_in_place(operation):
+    for other in 2, np.int8([1, 2]), np.int64([3, 300]):
+        x = np.int8([-7, 100])
+        expected = operation(x.copy(), other)
+        shared = ndops.asarray(x)
+        assert operation(shared, other) is shared
+        assert x.tolist() == expected.tolist()
+    for dtype, other in ("bool", 1), ("int8", np.ones((1, 2), "int64")):
+        with pytest.raises(ndops.Error, match="doesn't fit"):
+            operation(ndops.ones(2, dtype), other)
 
 
 def test_other_objects_get_their_turn():

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import keyword
 import subprocess
 import sys
 from pathlib import Path
@@ -23,6 +24,8 @@ def test_the_stubs_match_the_modules(tmp_path):
         "_native.Array.__(release_)?buffer__",
         "_native.Array.__delitem__",
         "ops.__all__",
+        # A stub can spell a keyword only with its trailing underscore.
+        *(f"ops.{name}" for name in keyword.kwlist),
         # stubtest doesn't understand nanobind's functions, so the next test checks those.
         *(f"_native.{name}(\\..*)?" for name in vars(_native) if name != "Array" and not name.startswith("_")),
         *(f"ops.{name}" for name in dir(ops) if "<required>" in str(inspect.signature(getattr(ops, name)))),
