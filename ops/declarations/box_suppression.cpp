@@ -80,7 +80,8 @@ void suppresses_boxes(OpBuilder& op) {
   op.input("boxes", kNumeric).with(suppression_args);
   op.composite([](const NDArray& boxes, const NDArray& scores, int64_t most, double overlap_threshold,
                   std::optional<double> score_threshold) {
-    require(boxes.rank() == 2 && boxes.extent(1) == 4, "boxes must be [count, 4], not ", boxes.shape());
+    require((boxes.rank() == 2 && boxes.extent(1) == 4) || boxes.shape() == IntSpan{0},
+            "boxes must be [count, 4], not ", boxes.shape());
     require(overlap_threshold >= 0 && overlap_threshold <= 1, "overlap_threshold must be from 0 to 1, not ",
             overlap_threshold);
     const std::vector<std::int32_t> order = candidates(scores, boxes.extent(0), score_threshold, kEqualPasses);

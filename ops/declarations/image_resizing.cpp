@@ -19,11 +19,15 @@ NDArray resized(const NDArray& images, IntSpan size, const Resampling& how, bool
   const int64_t old_height = images.extent(-3);
   const int64_t old_width = images.extent(-2);
   require(old_height > 0 && old_width > 0, "images of shape ", images.shape(), " have no pixels to resize");
-  const int64_t width = preserve_aspect_ratio ? ((checked_multiply(size[0], old_width) - 1) / old_height) + 1 : size[1];
+  const int64_t width =
+      preserve_aspect_ratio ? checked_add(checked_multiply(size[0], old_width), old_height - 1) / old_height : size[1];
   require(width <= kLargestExtent, "keeping the aspect ratio of ", images.shape(), " needs a width of ", width,
           ", but the most is ", kLargestExtent);
-  if (images.rank() == 4) return resample(images, size[0], width, how);
-  return resample(reshaped(images, join({{1}, images.shape()})), size[0], width, how)[0];
+  const NDArray batch = images.rank() == 4 ? images : reshaped(images, join({{1}, images.shape()}));
+  const NDArray result = size[0] > 0 && width > 0 ? resample(batch, size[0], width, how)
+                                                  : constant_view(0, resample(batch, 1, 1, how).dtype(),
+                                                                  {batch.extent(0), size[0], width, batch.extent(3)});
+  return images.rank() == 4 ? result : result[0];
 }
 
 /// What TensorFlow 1 means by its two flags.
@@ -42,10 +46,10 @@ Resampling from_flags(ResizeMethod method, bool align_corners, bool half_pixel_c
 }
 
 void size_among_integers(OpBuilder& op) {
-  op.ints_arg("size").within(1, kLargestExtent).or_input().bool_arg("align_corners");
+  op.ints_arg("size").within(0, kLargestExtent).or_input().bool_arg("align_corners");
 }
 
-void size_as_array(OpBuilder& op) { op.ints_arg("size").within(1, kLargestExtent).in_list(ArgList::kNone).or_input(); }
+void size_as_array(OpBuilder& op) { op.ints_arg("size").within(0, kLargestExtent).in_list(ArgList::kNone).or_input(); }
 
 NDOPS_OP(resize_bilinear)
     .doc(
@@ -169,7 +173,7 @@ NDOPS_OP(image_resize)
     .with(size_as_array)
     .choice_arg("method",
                 {"bilinear", "nearest", "bicubic", "area", "gaussian", "lanczos3", "lanczos5", "mitchellcubic"})
-    .choice_arg("coordinate_mode", {"asymmetric", "half_pixel", "half_pixel_nn", "*auto"})
+    .choice_arg("coordinate_mode", {"asymmetric", "half_pixel", "half_pixel_nn", "auto"}, kAutoGrid)
     .choice_arg("nearest_mode", {"floor", "round_prefer_floor", "round_prefer_ceil", "ceil"})
     .float_arg("cubic_coefficient", -0.5)
     .bool_arg("preserve_aspect_ratio")

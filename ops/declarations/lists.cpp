@@ -16,6 +16,13 @@ void drop_flow(OpArgsHolder& call) {
   if (call.getInArrs().size() == kArrays + 1) call.getInArrs().pop_back();
 }
 
+/// Like drop_flow, where the last array stands for the integer argument. Beside that argument it is only a flow.
+template <std::size_t kArrays>
+void integer_wins(OpArgsHolder& call) {
+  drop_flow<kArrays>(call);
+  if (call.getNumIArgs() > 0) drop_flow<kArrays - 1>(call);
+}
+
 /// For an op that may be given a list to add to, or start one.
 void list_may_be_left_out(OpArgsHolder& call) {
   Arrays& arrays = call.getInArrs();
@@ -64,7 +71,7 @@ NDOPS_OP(create_list)
     .uses_lists()
     .int_arg("size", 0)
     .or_input()
-    .adapter(drop_flow<1>)  // libnd4j's second array is a shape, which it ignores
+    .adapter(integer_wins<1>)  // libnd4j's second array is a shape, which it ignores
     .outputs({"list", "count"})
     .composite([](int64_t size) { return Arrays{ArrayList(size).to_array(), NDArray::scalar(0)}; })
     .sample("i=3");
@@ -106,7 +113,7 @@ NDOPS_OP(read_list)
     .with(takes_a_list)
     .int_arg("index")
     .or_input()
-    .adapter(drop_flow<2>)
+    .adapter(integer_wins<2>)
     .composite([](const NDArray& list, int64_t index) { return ArrayList::of(list).at(index).dup(); })
     .sample("{[2];[3]} i=1");
 

@@ -13,13 +13,9 @@ namespace {
 
 /// Weights the losses of the samples and reduces them. A mean over no weight at all is 0.
 NDArray weighted_loss(const NDArray& losses, const NDArray& given, LossReduction reduction) {
-  // libnd4j lets a column of weights go with a vector of losses, and then gives a column.
-  const bool is_column = losses.rank() == 1 && given.rank() == 2 && given.extent(1) == 1;
-  const bool is_one_number = given.size() == 1 && !is_column;
-  const NDArray shaped = is_column ? expand_dims(losses, 1) : losses;
   const NDArray weights =
-      broadcast(is_one_number ? reshaped(given, {}) : given, shaped.shape()).as_type(losses.dtype());
-  NDArray weighted = shaped * weights;
+      broadcast(given.size() == 1 ? reshaped(given, {}) : given, losses.shape()).as_type(losses.dtype());
+  NDArray weighted = losses * weights;
   if (reduction == LossReduction::kNone) return weighted;
   NDArray total = reduce_sum(weighted);
   if (reduction == LossReduction::kSum) return total;
@@ -38,9 +34,10 @@ NDOPS_OP(softmax_cross_entropy_loss_with_logits)
     .input("labels")
     .int_arg("axis", -1)
     .in_float32()
-    .composite([](const NDArray& logits, const NDArray& labels, int64_t axis) {
-      require(labels.shape() == logits.shape(), "the labels have shape ", labels.shape(), " but the logits have ",
+    .composite([](const NDArray& logits, const NDArray& given, int64_t axis) {
+      require(given.shape() == logits.shape(), "the labels have shape ", given.shape(), " but the logits have ",
               logits.shape());
+      const NDArray labels = given.as_type(logits.dtype());
       // A class that is masked with a logit of -inf, and has no probability, adds nothing rather than 0 * inf.
       const NDArray logs = log_softmax(logits, axis);
       const NDArray is_masked = labels == 0 && logs == -std::numeric_limits<double>::infinity();
@@ -53,7 +50,8 @@ NDOPS_OP(softmax_cross_entropy_loss_with_logits)
 NDOPS_OP(softmax_cross_entropy_loss)
     .doc(
         "The weighted cross-entropy of softmax(logits) against class probabilities along the last axis. Smoothing "
-        "moves that share of each label to all classes evenly.")
+        "moves that share of each label to all classes evenly. The losses of [samples, classes] are a vector if the "
+        "weights are one, and otherwise a column, as in libnd4j; the weights may then be a number, a column or a row.")
     .input("logits", kFloating)
     .input("weights")
     .input("labels")
@@ -62,9 +60,12 @@ NDOPS_OP(softmax_cross_entropy_loss)
     .in_float32()
     .composite([](const NDArray& logits, const NDArray& weights, const NDArray& labels, LossReduction reduction,
                   double smoothing) {
-      NDArray targets = labels.as_type(promote(labels.dtype(), logits.dtype()));
+      NDArray targets = labels.as_type(logits.dtype());
       if (smoothing != 0) targets = targets * (1 - smoothing) + smoothing / static_cast<double>(logits.extent(-1));
-      return weighted_loss(softmax_cross_entropy_loss_with_logits(logits, targets), weights, reduction);
+      const NDArray losses = softmax_cross_entropy_loss_with_logits(logits, targets);
+      if (losses.rank() != 1 || weights.rank() == 1) return weighted_loss(losses, weights, reduction);
+      const bool is_row = weights.rank() == 2 && weights.extent(0) == 1;
+      return weighted_loss(expand_dims(losses, 1), is_row ? weights.transpose() : weights, reduction);
     })
     .loss_grad({"logits", "weights", "labels"})
     .sample("[3,4] [3]:0.5..2 [3,4]:0..1 i=0")
@@ -104,8 +105,7 @@ NDArray compared(const Call& call, const std::function<NDArray(const NDArray&, c
   require(labels.shape() == given.shape(), "the labels have shape ", labels.shape(), " but the ",
           call.op.schema().inputs[0].name, " have ", given.shape());
   const NDArray predictions = as_floating(given);
-  return weighted_loss(losses(predictions, labels.as_type(predictions.dtype())),
-                       weights.size() == 1 ? reshaped(weights, {}) : weights,
+  return weighted_loss(losses(predictions, labels.as_type(predictions.dtype())), weights,
                        static_cast<LossReduction>(call.arg("reduction").as_int()));
 }
 
@@ -282,7 +282,9 @@ NDOPS_OP(l2_loss)
 }  // namespace
 
 NDArray softmax_cross_entropy_loss(const NDArray& logits, const NDArray& labels, const LossOptions& options) {
-  const NDArray weights = options.weights.defined() ? options.weights : NDArray::scalar(1, logits.dtype());
+  NDArray weights = options.weights.defined() ? options.weights : NDArray::scalar(1, logits.dtype());
+  // A number would make the losses of a matrix a column.
+  if (weights.rank() == 0) weights = reshaped(weights, {1});
   return softmax_cross_entropy_loss_op({logits, weights, labels}, {options.reduction, options.label_smoothing});
 }
 

@@ -64,6 +64,10 @@ NDOPS_OP(matmul)
     .with([](OpBuilder& op) { flag_among_integers(op, {"transpose_x", "transpose_y", "transpose_result"}); })
     .float_arg("alpha", 1)
     .float_arg("beta", 0)
+    .bp_adapter([](OpArgsHolder& call) {
+      // libnd4j passes beta on without z, and the gradients of x and y don't depend on either.
+      if (call.getNumInArrs() == 3 && call.getNumTArgs() > 1) call.getTArgs()[1] = 0;
+    })
     .composite([](const NDArray& x, const NDArray& y, const NDArray& z, bool transpose_x, bool transpose_y,
                   bool transpose_result, double alpha, double beta) {
       NDArray result = product(transposed(x, transpose_x), transposed(y, transpose_y));

@@ -78,6 +78,11 @@ NDOPS_OP(skipgram)
     .input("seed", kInteger)
     .input("inferred", kFloating)
     .with(counts)
+    .adapter([](OpArgsHolder& call) {
+      // Some of libnd4j's callers add an array of scratch space, which it ignores.
+      constexpr int kInputs = 12;
+      if (call.getNumInArrs() == kInputs + 1) call.getInArrs().pop_back();
+    })
     .outputs({"target", "positive", "nodes", "codes", "syn0", "syn1", "syn1_negative", "sigmoid_table",
               "negative_table", "rate", "seed", "inferred"})
     .shapes(&same_as_inputs<4>)

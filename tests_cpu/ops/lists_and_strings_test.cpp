@@ -13,6 +13,12 @@ NDArray run(std::string_view op, ArraySpan arrays, IntSpan integers = {}) {
 NDArray indices(const std::vector<int>& values) { return NDArray::vector(values); }
 NDArray rows() { return NDArray::of<float>({3, 2}, {1, 2, 3, 4, 5, 6}); }
 
+TEST(Lists, AnArrayBesideTheIntegerArgumentIsOnlyAFlow) {
+  const NDArray flow = NDArray::scalar(0.0F);
+  EXPECT_THAT(run("size_list", {run("create_list", {flow}, {3})}), is_array(kInt32, {}, {3}));
+  EXPECT_THAT(run("read_list", {run("unstack_list", {rows()}), flow}, {2}), is_array(kFloat32, {2}, {5, 6}));
+}
+
 TEST(Lists, WritingGivesANewListAndLeavesTheOldOne) {
   const NDArray x = NDArray::vector<float>({1, 2});
   const NDArray empty = run("create_list", {}, {2});

@@ -202,10 +202,18 @@ def add_boxes(cases: Cases) -> None:
     cases.add("non_max_suppression", [boxes, scores], i32([0, 1, 4, 3]), t=[0.5, 0.3], i=[9])
     cases.add("non_max_suppression", [boxes, scores], i32([0, 4]), t=[0.4], i=[2])
     cases.add("non_max_suppression", [boxes[:0], scores[:0]], i32([]), i=[2])
+    cases.add("non_max_suppression_v3", [f32([]), f32([])], i32([]), i=[2])
     cases.add("non_max_suppression_v3", [boxes, scores, i32(9), f32(0.5), f32(0.3)], i32([0, 1, 4]))
     cases.add("non_max_suppression_v3", [boxes, -scores], i32([3, 1, 4, 0]), i=[9])
     overlaps = f32([[0, 0.6, 0], [0, 0, 0], [0.9, 0.2, 0]])
     cases.add("non_max_suppression_overlaps", [overlaps, f32([2, 3, 1])], i32([1, 2]), i=[3])
+
+
+def add_empty_sizes(cases: Cases) -> None:
+    image = np.ones((2, 3, 1), np.int32)
+    cases.add("resize_bilinear", [image[None]], np.zeros((1, 0, 4, 1), np.float32), i=[0, 4])
+    cases.add("resize_nearest_neighbor", [image, i32([2, 0])], np.zeros((2, 0, 1), np.int32))
+    cases.add("image_resize", [image, i32([0, 5])], np.zeros((0, 0, 1), np.float32), b=[True])
 
 
 def add_cases(cases: Cases) -> None:
@@ -215,3 +223,4 @@ def add_cases(cases: Cases) -> None:
     add_crops(cases)
     add_patches(cases)
     add_boxes(cases)
+    add_empty_sizes(cases)

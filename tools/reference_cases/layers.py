@@ -23,6 +23,7 @@ def add_products(cases: Cases) -> None:
         cases.add("matmul", [x.T if flags[0] else x, y.T if flags[1] else y], (x @ y).T if flags[2] else x @ y, i=flags)
     cases.add("matmul", [x, y, z], 0.5 * x @ y - 2 * z, t=[0.5, -2])
     cases.add("matmul", [x, y, z * NAN], 3 * x @ y, t=[3, 0])
+    cases.add("matmul_bp", [x, y, z], 3 * z @ y.T, 3 * x.T @ z, t=[3, 1])
     cases.add("matmul", [i32([[1, 2]]), f32([[0.5], [0.25]])], f32([[1]]))
     cases.add("xw_plus_b", [x, y, z[0]], x @ y + z[0])
     cases.add("xw_plus_b", [x, y.T, z[0]], x @ y + z[0], i=[0, 1])
@@ -96,6 +97,12 @@ def add_losses(cases: Cases) -> None:
             losses = -((labels * (1 - smoothing) + smoothing / 3) * log_softmax(logits)).sum(-1)
             result = reduced_loss(losses, weights, reduction)
             cases.add(op, [logits, weights, labels], result, i=[reduction], t=[smoothing])
+    column = -(labels[0] * log_softmax(logits[0])).sum(-1, keepdims=True)
+    cases.add(op, [logits[0], f64(2), labels[0]], 2 * column, i=[0])
+    cases.add(op, [logits[0], f64([2, 3]), labels[0]], column[:, 0] * [2, 3], i=[0])
+    cases.add(op, [logits[0], f64([[2, 3]]), labels[0]], (column[:, 0] * [2, 3]).sum(), i=[1])
+    cases.add(op, [f32(logits[0]), f64(1), labels[0]], f32(column.sum()), i=[1])
+    cases.add(f"{op}_with_logits", [f32(logits[0]), labels[0]], f32(column[:, 0]))
 
     op = "sparse_softmax_cross_entropy_loss_with_logits"
     classes = i64([[2, 0], [1, 1]])

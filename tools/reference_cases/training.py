@@ -95,6 +95,8 @@ def add_word2vec(cases: Cases) -> None:
         after[0][1] += word_step(after, after[0][1].copy(), guesses, frozen=False)
     head = [i32([1, 1]), i32([2, 2]), *path]
     cases.add("skipgram", [*head, *before, *numbers, nothing], *head, *after, *numbers, nothing, i=[1, 1])
+    scratch = np.zeros_like(before[0][0])
+    cases.add("skipgram", [*head, *before, *numbers, nothing, scratch], *head, *after, *numbers, nothing, i=[1, 1])
 
     after = [table.copy() for table in before]
     for _ in range(2):
