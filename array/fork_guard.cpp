@@ -30,7 +30,8 @@ void after_fork_in_child() {
 
 /// As a fork that never ends: other threads finish their kernels, and then wait for the process to go.
 void before_exit() {
-  if (depth++ == 0) before_fork();  // a thread under a guard may be the very one that others are waiting for
+  if (depth == 0) before_fork();  // a thread under a guard may be the very one that others are waiting for
+  ++depth;                        // later destructors on this thread may still compute
 }
 
 // Handlers run latest first. Guarded code allocates and calls OpenBLAS, so theirs must be registered before this one.
