@@ -168,7 +168,8 @@ final class OpWriter {
     };
     String doc = argument.isRequired() ? "required" : argument.defaultValue()
         .map(fallback -> isChoice ? choice(argument, (Long) fallback) : fallback)
-        .map(fallback -> "by default <code>" + escaped(fallback.toString()) + "</code>")
+        .map(fallback -> "".equals(fallback) ? "empty" : "<code>" + escaped(fallback.toString()) + "</code>")
+        .map(fallback -> "by default " + fallback)
         .orElse("by default the op works it out");
     String value = isChoice ? name + ".ordinal()" : name;
     return new Parameter(type, name, doc, ".with(" + quoted(argument.name()) + ", " + value + ")");
