@@ -129,6 +129,16 @@ NDOPS_OP(squaredsubtract)
     .in_float32()
     .composite([](const NDArray& x, const NDArray& y) { return square(x - y); });
 
+/// A bound in x's type and shape. An integer that the type can't hold saturates, as a float does, and doesn't wrap.
+NDArray bound_for(const NDArray& x, const NDArray& given) {
+  const NDArray bound = given.size() == 1 ? reshaped(given, {}) : given;
+  NDArray converted = bound.as_type(x.dtype());
+  if (is_integer(x.dtype()) && is_integer(bound.dtype()) && bound.dtype() != x.dtype()) {
+    converted = where(converted == bound, converted, bound.as_type(kFloat64).as_type(x.dtype()));
+  }
+  return broadcast(converted, x.shape());
+}
+
 NDOPS_OP(clipbyvalue)
     .doc("x, limited to the interval from min to max. The gradient passes at the ends too.")
     .aliases({"ClipByValue"})
@@ -136,8 +146,8 @@ NDOPS_OP(clipbyvalue)
     .float_operand("min")
     .float_operand("max")
     .composite([](const NDArray& x, const NDArray& min, const NDArray& max) {
-      const NDArray least = broadcast(min.as_type(x.dtype()), x.shape());
-      const NDArray most = broadcast(max.as_type(x.dtype()), x.shape());
+      const NDArray least = bound_for(x, min);
+      const NDArray most = bound_for(x, max);
       const NDArray raised = where(x < least, least, x);
       return where(raised > most, most, raised);
     })

@@ -16,7 +16,17 @@ ArraySpec integer_result(const NDArray& x, const NDArray& y) {
   return {common, broadcast_shapes(x.shape(), y.shape())};
 }
 
-void on_integers(OpBuilder& op) { op.elementwise(ResultType::kPromoted).shapes(integer_result).not_differentiable(); }
+/// No integer type holds both uint64 and a signed one. libnd4j converts the second operand to the first one's type.
+void second_in_type_of_first(OpArgsHolder& call) {
+  Arrays& arrays = call.getInArrs();
+  const auto holds_integers = [](const NDArray& x) { return x.defined() && is_integer(x.dtype()); };
+  if (arrays.size() != 2 || !std::ranges::all_of(arrays, holds_integers)) return;
+  if (!is_integer(promote(arrays[0].dtype(), arrays[1].dtype()))) arrays[1] = arrays[1].as_type(arrays[0].dtype());
+}
+
+void on_integers(OpBuilder& op) {
+  op.adapter(second_in_type_of_first).elementwise(ResultType::kPromoted).shapes(integer_result).not_differentiable();
+}
 
 void bitwise(OpBuilder& op) {
   op.input("x", kInteger)

@@ -160,15 +160,16 @@ NDOPS_OP(blend)
     .sample("bool[3] [2,1] []");
 
 NDOPS_OP(select)
-    .doc("As blend, but a condition with one element for each row of x and y chooses whole rows.")
+    .doc("As blend, but a condition of any shape with one element for each row of x and y chooses whole rows.")
     .input("condition")
     .input("x")
     .input("y")
     .composite([](const NDArray& condition, const NDArray& x, const NDArray& y) {
-      const bool is_a_vector = condition.rank() == 1 || (condition.rank() == 2 && condition.extent(0) == 1);
-      const bool picks_rows = is_a_vector && x.rank() > 1 && x.shape() == y.shape() && condition.size() == x.extent(0);
-      const Dims shape = picks_rows ? join({{x.extent(0)}, Dims::filled(x.rank() - 1, 1)}) : Dims(condition.shape());
-      return where(reshaped(condition, shape).as_type(kBool), x, y);
+      Dims one_for_each_row = Dims::filled(x.rank(), 1);
+      if (x.rank() > 0) one_for_each_row[0] = x.extent(0);
+      const bool picks_rows = x.shape() == y.shape() && condition.shape() != x.shape() &&
+                              condition.size() == element_count(one_for_each_row);
+      return where((picks_rows ? reshaped(condition, one_for_each_row) : condition).as_type(kBool), x, y);
     })
     .sample("bool[2,3] [2,3] [2,3]")
     .sample("bool[3]=1,0,1 [3,2] [3,2]");

@@ -1,4 +1,5 @@
 #include "ndops/ops/elementwise.h"
+#include "ops/binding.h"
 #include "ops/drawing.h"
 #include "ops/primitives.h"
 #include "ops/variates.h"
@@ -48,12 +49,24 @@ NDArray rescaled(const NDArray& unit, const NDArray& mean, const NDArray& stdev)
   return operand_as(mean, unit.dtype()) + unit * operand_as(stdev, unit.dtype());
 }
 
+/// ND4J repeats the shape as the integer arguments, where it would pass for a seed and give the same numbers on every
+/// call. Beside a rate among the floats, libnd4j ignores further arrays.
+void exponential_forms(OpArgsHolder& call) {
+  Arrays& arrays = call.getInArrs();
+  if (arrays.empty() || !arrays[0].defined()) return;
+  if (IntSpan(call.getIArgs()) == integers_in(arrays[0], "shape")) call.getIArgs().clear();
+  if (call.getNumTArgs() > 0 && arrays.size() > 1) arrays[1] = NDArray();
+}
+
 NDOPS_OP(random_exponential)
-    .doc("Exponentially distributed with that rate, so of mean 1 / rate. A seed of 0 draws from the process's stream.")
+    .doc(
+        "Exponentially distributed with that rate, so of mean 1 / rate. A seed of 0 draws from the process's stream. "
+        "Integer arguments that repeat the shape, as ND4J's do, are no seed.")
     .aliases({"ExponentialDistribution", "ExponentialDistributionInv"})
     .with(from_a_shape)
     .float_operand("rate")
     .with(seed_and_type)
+    .adapter(exponential_forms)
     .composite([](const NDArray& rate, const NDArray& key, IntSpan shape, int64_t /*seed*/, DataType dtype) {
       const NDArray unit = draw(key, Distribution::kUniform, shape, dtype);
       return as_real(abs(log1p(-unit)) / operand_as(rate, unit.dtype()), dtype);

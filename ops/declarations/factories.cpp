@@ -35,8 +35,11 @@ NDArray integer_range(const Dims& bounds) {
 }
 
 NDArray real_range(const Floats& bounds) {
-  const double count = std::ceil((bounds[1] - bounds[0]) / bounds[2]);
+  double count = std::ceil((bounds[1] - bounds[0]) / bounds[2]);
   require(count < 0x1p59, "the range from ", bounds[0], " to ", bounds[1], " by ", bounds[2], " has no end");
+  // The quotient can round up past a whole number, which would make the limit an element.
+  const double last = ((count - 1) * bounds[2]) + bounds[0];
+  if (bounds[2] > 0 ? last >= bounds[1] : last <= bounds[1]) --count;
   return iota(static_cast<int64_t>(std::max(count, 0.0))).as_type(kFloat64) * bounds[2] + bounds[0];
 }
 

@@ -50,7 +50,7 @@ void axis_before_gradient(OpArgsHolder& call) {
 NDOPS_OP(concat)
     .doc(
         "The arrays end to end along an axis. One of rank 0 counts as a vector of length 1, and an empty vector "
-        "joins any shape. If b[0] is set, the last array is the axis.")
+        "joins any shape. Empty arrays don't widen the type of the others. If b[0] is set, the last array is the axis.")
     .aliases({"ParallelConcat", "concat_v2", "concatv2"})
     .inputs("arrays")
     .int_arg("axis", 0)
@@ -63,10 +63,12 @@ NDOPS_OP(concat)
     .composite([](ArraySpan arrays, int64_t axis) {
       const auto is_matrix = [](const NDArray& array) { return array.rank() > 1; };
       const bool drops_empty_vectors = std::any_of(arrays.begin(), arrays.end(), is_matrix);
+      const auto filled = std::ranges::find_if(arrays, [](const NDArray& array) { return array.size() > 0; });
       Arrays parts;
       for (const NDArray& array : arrays) {
         if (drops_empty_vectors && array.shape() == IntSpan{0}) continue;
-        parts.push_back(array.rank() == 0 ? reshaped(array, {1}) : array);
+        const NDArray part = array.size() == 0 && filled != arrays.end() ? array.as_type(filled->dtype()) : array;
+        parts.push_back(part.rank() == 0 ? reshaped(part, {1}) : part);
       }
       return concat_exact_op(parts, {axis});
     })

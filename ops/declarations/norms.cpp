@@ -160,7 +160,8 @@ void limit_before_gradient(OpArgsHolder& call) {
 
 template <bool kAverage>
 void clipping(OpBuilder& op) {
-  op.input("x", kFloating).float_operand("clip_norm").ints_arg("axes").in_float32().bp_adapter(limit_before_gradient);
+  op.input("x", kFloating).float_operand("clip_norm").ints_arg("axes").or_input();
+  op.in_float32().bp_adapter(limit_before_gradient);
   op.composite([](const NDArray& x, const NDArray& clip_norm, IntSpan axes) {
     const NDArray norm = reduce_norm2(x, axes, true);
     const auto count = static_cast<double>(reduced_count(x, chosen_axes(x.rank(), axes)));

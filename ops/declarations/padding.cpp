@@ -40,7 +40,12 @@ NDArray mirrored(NDArray x, IntSpan paddings, PadMode mode) {
 
 void takes_paddings(OpBuilder& op) {
   op.input("x").ints_arg("paddings").within(0).in_list(ArgList::kNone).or_input();
-  op.adapter([](OpArgsHolder& call) { check_pairs(call, 1); });
+  op.adapter([](OpArgsHolder& call) {
+    check_pairs(call, 1);
+    // In libnd4j a value has x's type, which may be bool, but an operand is a number.
+    Arrays& arrays = call.getInArrs();
+    if (arrays.size() > 2 && arrays[2].defined() && arrays[2].dtype() == kBool) arrays[2] = arrays[2].as_type(kUInt8);
+  });
 }
 
 NDOPS_OP(pad)

@@ -49,6 +49,10 @@ NDOPS_OP(set_seed)
     .doc("Restarts the process's random stream from the seed, and gives a float32 0.")
     .int_arg("seed")
     .or_input()
+    .adapter([](OpArgsHolder& call) {
+      // libnd4j looks at the first array only, and at none if it has an integer.
+      call.getInArrs().resize(call.getNumIArgs() > 0 ? 0 : std::min(call.getNumInArrs(), 1));
+    })
     .stateful()
     .shapes([] { return ArraySpec{kFloat32, {}}; })
     .kernel(DeviceKind::kCpu, {.run =

@@ -6,6 +6,7 @@
 #include "ndops/ops/shapes.h"
 #include "ndops/ops/sorting.h"
 #include "ops/primitives.h"
+#include "ops/reducing.h"
 #include "ops/selection.h"
 
 namespace ndops {
@@ -103,7 +104,7 @@ NDOPS_OP(reverse)
     .composite([](const NDArray& x, IntSpan axes) {
       Dims begin = Dims::filled(x.rank());
       Dims step = Dims::filled(x.rank(), 1);
-      for (const int64_t axis : normalize_axes(axes, x.rank())) {
+      for (const int64_t axis : axes.empty() ? Dims() : chosen_axes(x.rank(), axes)) {
         begin[axis] = std::max<int64_t>(x.extent(axis) - 1, 0);
         step[axis] = -1;
       }

@@ -2,6 +2,7 @@
 
 #include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
+#include "ndops/ops/rearrange.h"
 #include "ndops/ops/reductions.h"
 #include "ndops/ops/shapes.h"
 #include "ndops/ops/sorting.h"
@@ -184,13 +185,8 @@ NDOPS_OP(dynamic_partition)
       const NDArray rows = as_slices(x, given);
       const NDArray ids = flattened(as_int64_indices(given));
       const std::vector<int64_t> sizes = count_by_id(ids, count).to_vector<int64_t>();
-      const NDArray order = argsort(ids);
-      // One gather and views of it, so that the gradient has one scatter.
-      const NDArray grouped = take(rows, order, 0);
-      Arrays parts;
-      int64_t start = 0;
-      for (const int64_t size : sizes) parts.push_back(narrow(grouped, 0, std::exchange(start, start + size), size));
-      return parts;
+      // One gather and one split, so that the gradient is one concat and one scatter however many parts there are.
+      return split_v(take(rows, argsort(ids), 0), sizes, 0);
     })
     .sample("[4,2] int32[4]=2,0,2,0 i=3")
     .sample("[2,2] int64[2,2]=1,0,0,1 i=2");
@@ -199,20 +195,24 @@ NDOPS_OP(dynamic_stitch)
     .doc(
         "Takes n arrays of indices and then n of data, and gives the array whose row indices[m][k...] is "
         "data[m][k...]. It ends with the greatest index. The last of repeated indices wins, and a row without one is "
-        "0.")
+        "0. Beside others, empty indices may have empty data of any shape.")
     .inputs("arrays")
     .reads_values()
     .composite([](ArraySpan arrays) {
       require(arrays.size() % 2 == 0, "takes as many arrays of data as of indices, but got ", arrays.size(), " in all");
       Arrays indices;
       Arrays slices;
-      for (std::size_t k = 0, count = arrays.size() / 2; k < count; ++k) {
+      const std::size_t count = arrays.size() / 2;
+      const bool has_indices = std::ranges::any_of(arrays.first(count), [](const NDArray& x) { return x.size() > 0; });
+      for (std::size_t k = 0; k < count; ++k) {
         require(is_integer(arrays[k].dtype()), "array ", k, " must hold integer indices, not ", arrays[k].dtype());
+        if (has_indices && arrays[k].size() == 0 && arrays[count + k].size() == 0) continue;
         indices.push_back(flattened(as_int64_indices(arrays[k])));
         slices.push_back(as_slices(arrays[count + k], arrays[k]));
-        require(IntSpan(slices[k].shape().subspan(1)) == slices[0].shape().subspan(1),
-                "the slices of data 0 have shape ", IntSpan(slices[0].shape().subspan(1)), " but those of data ", k,
-                " have ", IntSpan(slices[k].shape().subspan(1)));
+        const IntSpan expected = slices.front().shape().subspan(1);
+        const IntSpan found = slices.back().shape().subspan(1);
+        require(found == expected, "the slices of data ", k, " have shape ", found, " but those before have ",
+                expected);
       }
       const NDArray ids = concat(indices);
       const NDArray rows = concat(slices);

@@ -8,6 +8,7 @@
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/reductions.h"
 #include "ops/axis_groups.h"
+#include "ops/reducing.h"
 #include "ops/scan.h"
 #include "ops/selection.h"
 
@@ -64,7 +65,8 @@ template <ScanMode kMode>
 void cumulative(OpBuilder& op) {
   op.input("x").bool_arg("exclusive").in_list(ArgList::kI).bool_arg("reverse").in_list(ArgList::kI);
   op.ints_arg("axes").or_input();
-  op.composite([](const NDArray& given, bool exclusive, bool reverse, IntSpan axes) {
+  op.composite([](const NDArray& given, bool exclusive, bool reverse, IntSpan asked) {
+    const Dims axes = chosen_axes(given.rank(), asked);
     const NDArray x = given.dtype() == kBool ? given.as_type(kInt64) : given;
     if (axes.size() == 1) return scan(x, {}, kMode, axes[0], exclusive, reverse);
     const AxisGroup group(x, axes);
@@ -221,7 +223,7 @@ NDOPS_OP(percentile)
     .in_float32()
     .composite([](const NDArray& x, double q, Interpolation interpolation, bool keep_dims, IntSpan axes) {
       require(q >= 0 && q <= 100, "q must be from 0 to 100, not ", q);
-      const AxisGroup group(x, axes);
+      const AxisGroup group(x, chosen_axes(x.rank(), axes));
       const NDArray rows = group.to_rows(interpolation == Interpolation::kLinear ? as_floating(x) : x);
       require(rows.extent(-1) > 0, "there is no percentile of nothing: shape ", x.shape(), ", axes ", axes);
       NDArray result = element_near(rows, q * static_cast<double>(rows.extent(-1) - 1) / 100, interpolation);
