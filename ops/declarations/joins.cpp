@@ -27,15 +27,11 @@ NDOPS_OP(concat_exact)
       }
       return result;
     })
-    .derivative([](const Backward& d, ArraySpan arrays, int64_t asked) {
-      const int axis = normalize_axis(asked, d.grad.rank());
-      Arrays parts;
-      int64_t begin = 0;
-      for (const NDArray& array : arrays) {
-        parts.push_back(narrow(d.grad, axis, begin, array.extent(axis)));
-        begin += array.extent(axis);
-      }
-      return parts;
+    .derivative([](const Backward& d, ArraySpan arrays, int64_t axis) {
+      // One op and not a slice for each part, whose own gradients would each have the whole result's size.
+      Dims sizes;
+      for (const NDArray& array : arrays) sizes.push_back(array.extent(axis));
+      return split_v(d.grad, sizes, axis);
     })
     .sample("[2,3] [2,1] [2,2] i=1");
 

@@ -88,7 +88,7 @@ NDOPS_OP(skipgram)
     .shapes(&same_as_inputs<4>)
     .kernel(DeviceKind::kCpu, in_place(skipgram_kernel))
     .sample(
-        "int32[]=1 int32[]=2 int32[2]=0,2 int8[2]=1,0 [3,2] [3,2] [3,2] [1]=0.5 int32[2]=0,1 []=0.25 int64[]=5 [0] "
+        "int32[]=1 int32[]=2 int32[2]=0,2 int8[2]=1,0 [3,4] [3,4] [3,4] [1]=0.5 int32[2]=0,1 []=0.25 int64[]=5 [0] "
         "i=1,2");
 
 void cbow_kernel(const KernelCall& call) {
@@ -133,7 +133,7 @@ NDOPS_OP(cbow)
     .shapes(&same_as_inputs<5>)
     .kernel(DeviceKind::kCpu, in_place(cbow_kernel))
     .sample(
-        "int32[]=0 int32[]=2 int32[2]=0,1 int32[1]=2 int8[1]=1 [3,2] [3,2] [3,2] [1]=0.5 int32[2]=0,1 []=0.25 "
+        "int32[]=0 int32[]=2 int32[2]=0,1 int32[1]=2 int8[1]=1 [3,4] [3,4] [3,4] [1]=0.5 int32[2]=0,1 []=0.25 "
         "int64[]=5 "
         "int32[]=0 int32[2]=0,1 [0] i=1,2");
 
@@ -185,7 +185,7 @@ NDOPS_OP(skipgram_inference)
               if (call.inputs.back().size() == 0) batch.context = {call.arg("target").as_int()};
               train_words(call, 0, batch);
             }))
-    .sample("[3,2] [3,2] [3,2] [1]=0.5 int32[2]=0,1 [2] t=0.25 i=2,2,1,0,0,2,1,2,5,1,2");
+    .sample("[3,4] [3,4] [3,4] [1]=0.5 int32[2]=0,1 [4] t=0.25 i=2,2,1,0,0,2,1,2,5,1,2");
 
 NDOPS_OP(cbow_inference)
     .doc("cbow for one word, with its numbers as arguments. The integers start with the lengths of the four lists.")
@@ -206,7 +206,7 @@ NDOPS_OP(cbow_inference)
               if (!call.arg("trains_words").as_bool()) batch.labels = {call.arg("label_count").as_int()};
               train_words(call, 0, batch);
             }))
-    .sample("[3,2] [3,2] [3,2] [1]=0.5 int32[2]=0,1 [2] t=0.25 i=1,1,2,0,1,2,0,1,0,2,0,5,1,2");
+    .sample("[3,4] [3,4] [3,4] [1]=0.5 int32[2]=0,1 [4] t=0.25 i=1,1,2,0,1,2,0,1,0,2,0,5,1,2");
 
 }  // namespace
 }  // namespace ndops
