@@ -138,7 +138,7 @@ Arrays arrays_of(const ndops_array* const* handles, std::size_t count, const cha
 
 /// The whole of a function that makes one array, which is built in its handle.
 template <class Make>
-ndops_status make_array(ndops_array** result, const Make& make) noexcept {
+ndops_status make_array(ndops_array** result, const Make& make) {
   return guarded([&] {
     ndops_array*& out = given(result, "result");
     out = new ndops_array(make);
@@ -147,7 +147,7 @@ ndops_status make_array(ndops_array** result, const Make& make) noexcept {
 
 /// The same for `Arrays` or `NamedArrays`.
 template <class Make>
-ndops_status make_list(ndops_list** result, const Make& make) noexcept {
+ndops_status make_list(ndops_list** result, const Make& make) {
   return guarded([&] {
     ndops_list*& out = given(result, "result");
     out = new ndops_list(make());
