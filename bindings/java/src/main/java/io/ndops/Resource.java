@@ -15,7 +15,10 @@ import java.util.function.LongUnaryOperator;
 abstract class Resource implements AutoCloseable {
   private static final int CLOSED = 1;
   private static final int GUARDED = 2;
-  private static final int PIN = 4;
+  /** Set while a thread is registering it with the Cleaner. */
+  private static final int GUARDING = 4;
+  private static final int PIN = 8;
+  private static final int USE = ~(GUARDED | GUARDING);
   private static final VarHandle STATE;
 
   static {
@@ -28,7 +31,7 @@ abstract class Resource implements AutoCloseable {
 
   private final long handle;
   private volatile int state;
-  /** Written under a pin, so whoever releases the handle sees it. */
+  /** Written while GUARDING is set, so whoever releases the handle sees it. */
   private Cleaner.Cleanable cleanable;
 
   Resource(long handle) {
@@ -51,7 +54,7 @@ abstract class Resource implements AutoCloseable {
   @Override
   public void close() {
     int before = (int) STATE.getAndBitwiseOr(this, CLOSED);
-    if ((before & ~GUARDED) == 0) release();
+    if ((before & USE) == 0) release();
   }
 
   final long pin() {
@@ -62,7 +65,7 @@ abstract class Resource implements AutoCloseable {
 
   final void unpin() {
     int after = (int) STATE.getAndAdd(this, -PIN) - PIN;
-    if ((after & ~GUARDED) == CLOSED) release();
+    if ((after & USE) == CLOSED) release();
     // The Cleaner mustn't release the handle during the call that this ends.
     Reference.reachabilityFence(this);
   }
@@ -99,13 +102,16 @@ abstract class Resource implements AutoCloseable {
 
   /** Has the Cleaner release the handle if this becomes unreachable while it is open. */
   final void guard() {
-    if (!tryPin()) return;
+    // Not under a pin, which would let close() return before the memory is free.
+    int seen;
+    do {
+      seen = state;
+      if ((seen & (CLOSED | GUARDED)) != 0) return;
+    } while (!STATE.compareAndSet(this, seen, seen | GUARDED | GUARDING));
     try {
-      if (((int) STATE.getAndBitwiseOr(this, GUARDED) & GUARDED) == 0) {
-        cleanable = releaseWhenUnreachable(this, releaser(), handle);
-      }
+      cleanable = releaseWhenUnreachable(this, releaser(), handle);
     } finally {
-      unpin();
+      STATE.getAndBitwiseAnd(this, ~GUARDING);
     }
   }
 
@@ -121,6 +127,7 @@ abstract class Resource implements AutoCloseable {
   }
 
   private void release() {
+    while ((state & GUARDING) != 0) Thread.yield();
     if (cleanable != null) {
       cleanable.clean();
     } else {

@@ -15,6 +15,20 @@ import org.junit.jupiter.api.Test;
 /** These tests close all that they make, so that no Cleaner moves the counters. */
 class LeaksTest {
   @Test
+  void closeFreesAtOnceWhileACollectionHandsArraysToTheCleaner() {
+    long before = liveBytes();
+    for (int round = 0; round < 100; round++) {
+      NDArray[] arrays = new NDArray[200];
+      for (int k = 0; k < arrays.length; k++) arrays[k] = NDArray.zeros(16);
+      System.gc();
+      for (int k = arrays.length - 1; k >= 0; k--) {
+        arrays[k].close();
+        assertEquals(before + 64L * k, liveBytes());
+      }
+    }
+  }
+
+  @Test
   void aMillionRoundsLeaveLiveBytesWhereTheyStarted() {
     float[] values = new float[16];
     Runnable round = () -> {
