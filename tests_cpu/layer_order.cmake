@@ -12,6 +12,8 @@ set(hidden_from_graph blas cpu cuda)
 set(hidden_from_examples cli)
 set(public_only testing cli examples tests_cpu)
 set(c_api_only bindings/java bindings/python)
+# The second stands in for DLPack's own header, and declares nothing of ndops.
+set(c_api_headers include/ndops/ndops.h bindings/c/dlpack_abi.h)
 
 # The layer of a path within the checkout, or nothing.
 function(layer_of path result)
@@ -54,7 +56,7 @@ function(broken_rule file layer name result)
       set(rule "public headers may include only public and standard headers")
     endif()
   elseif(NOT header OR header_layer STREQUAL layer)
-  elseif(layer IN_LIST c_api_only AND NOT header STREQUAL "include/ndops/ndops.h")
+  elseif(layer IN_LIST c_api_only AND NOT header IN_LIST c_api_headers)
     set(rule "${layer} may use only the C API")
   elseif(layer IN_LIST public_only AND NOT header MATCHES "^include/")
     set(rule "${layer} may use only public headers")
