@@ -15,7 +15,13 @@ install(DIRECTORY include/ndops DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}" COMPON
 install(FILES graph/ndg.fbs DESTINATION "${CMAKE_INSTALL_DATADIR}/ndops" COMPONENT ndops_development)
 
 file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
-set_target_properties(ndops_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}" INSTALL_RPATH_USE_LINK_PATH ON)
+# One run path serves the build folder and the install, since CMake would pad one that changes with an empty entry.
+set(cli_run_path "$ORIGIN/${bin_to_lib}" "$ORIGIN/../lib")
+list(REMOVE_DUPLICATES cli_run_path)
+set_target_properties(ndops_cli PROPERTIES INSTALL_RPATH "${cli_run_path}" INSTALL_RPATH_USE_LINK_PATH ON)
+if(NOT CMAKE_CONFIGURATION_TYPES)
+  set_target_properties(ndops_cli PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
+endif()
 install(TARGETS ndops_cli RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}" COMPONENT ndops_runtime)
 
 if(NDOPS_HAS_CUDA)

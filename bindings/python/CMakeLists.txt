@@ -28,7 +28,10 @@ target_compile_options(ndops_python_native PRIVATE -fno-plt)
 # The project's warnings are for the project's code.
 target_compile_options(nanobind-static PRIVATE -w)
 set_target_properties(ndops_python_native PROPERTIES
-  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY "$<1:${package}>" INSTALL_RPATH "$ORIGIN/lib")
+  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY "$<1:${package}>" INSTALL_RPATH "$ORIGIN/lib" BUILD_WITH_INSTALL_RPATH ON)
+# The link lets it have the wheel's run path from the start; CMake would pad another with an empty entry.
+add_custom_command(TARGET ndops_python_native POST_BUILD
+  COMMAND "${CMAKE_COMMAND}" -E create_symlink $<TARGET_FILE_DIR:ndops> "${package}/lib" VERBATIM)
 
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ndops/*.py ndops/*.pyi ndops/py.typed)
 set(package_files "")

@@ -24,7 +24,9 @@ linked=$(libraries_of "$build/lib/libndops.so" | grep libopenblas)
 [[ $(libraries_of "$prefix/bin/ndops" | grep libopenblas) == "$linked" ]] || fail "it doesn't load $linked"
 if [[ $linked == */openblas-openmp/* ]]; then expect_openmp_blas "$prefix/bin/ndops"; fi
 
-if readelf -d "$build"/lib/libndops.so "$prefix/$libdir"/libndops*.so | grep -E 'R(UN)?PATH.*(\[|:)(\]|:)'; then
+mapfile -t modules < <(compgen -G "$build/python/ndops/*.so")
+if readelf -d "$build"/{lib/libndops.so,bin/ndops} "${modules[@]}" "$prefix"/{bin/ndops,"$libdir"/libndops*.so} |
+  grep -E 'R(UN)?PATH.*(\[|:)(\]|:)'; then
   fail "an empty entry in the run path makes the loader search the working folder"
 fi
 
