@@ -2,6 +2,7 @@
 
 #include "array/array_access.h"
 #include "array/pool.h"
+#include "array/unknown_values.h"
 
 namespace ndops {
 namespace {
@@ -80,7 +81,7 @@ void NDArray::fail_unknown_shape() const {
 DataBuffer& NDArray::storage() const {
   if (state_ != State::kStored) [[unlikely]] {
     require(defined(), "the array is undefined");
-    fail("a traced array has no elements until the graph runs");
+    throw UnknownValues("a traced array has no elements until the graph runs");
   }
   return *buffer_;
 }

@@ -26,6 +26,7 @@ Json default_of(const ArgValue& value) {
     case ArgKind::kFloats:
       return Json::array();
     case ArgKind::kNone:
+    case ArgKind::kSubgraph:
       break;
   }
   return nullptr;

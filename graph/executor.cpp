@@ -1,6 +1,5 @@
 #include "array/array_access.h"
 #include "graph/plan.h"
-#include "ops/dispatch.h"
 #include "ops/execution.h"
 
 namespace ndops {
@@ -8,16 +7,8 @@ namespace {
 
 using detail::ArrayAccess;
 
-std::shared_ptr<const void> prepared_for(const Plan& plan, const Plan::Step& step) {
-  if (!step.prepared) return nullptr;
-  const Plan::Place& place = step.inputs[step.kernel->prepared_input];
-  const NDArray& weight = plan.held[place.base - plan.input_count];
-  const ArrayView view{ArrayAccess::acquire(weight, plan.device, Access::kRead) + place.offset, &place.info};
-  return step.prepared->current(*step.kernel, weight, view, step.args);
-}
-
 /// Runs a host kernel on copies of the device's memory.
-void launch_on_host(const Plan::Step& step, const ArrayViews& inputs, const ArrayViews& outputs, Device device) {
+void launch_on_host(const Step& step, const ArrayViews& inputs, const ArrayViews& outputs, Device device) {
   DeviceBackend& backend = backend_of(device);
   SmallVector<Scratch, 4> copies;
   const auto host_twins = [&](ArrayViews views) {
@@ -49,17 +40,22 @@ void launch_on_host(const Plan::Step& step, const ArrayViews& inputs, const Arra
 
 }  // namespace
 
-Arrays Plan::run(ArraySpan inputs) const {
+Arrays Plan::run(ArraySpan inputs, Profiler* profiler) const {
+  const WeightWork::Current weights = weight_work.current();
   Arrays outputs;
   for (const ShapeInfo& layout : fresh) outputs.push_back(ArrayAccess::allocate(layout, device));
   const Scratch arena(arena_bytes, device);
 
-  const std::array<std::pair<ArraySpan, Access>, 3> groups = {
-      {{inputs, Access::kRead}, {held, Access::kRead}, {outputs, Access::kWrite}}};
+  SmallVector<const NDArray*, 32> arrays;
+  for (const NDArray& input : inputs) arrays.push_back(&input);
+  arrays.append(weights.held);
+  const std::size_t read_count = arrays.size();
+  for (const NDArray& output : outputs) arrays.push_back(&output);
+  const auto access_to = [&](std::size_t base) { return base < read_count ? Access::kRead : Access::kWrite; };
+
   SmallVector<std::byte*, 32> bases;
-  for (const auto& [arrays, access] : groups) {
-    for (const NDArray& array : arrays) bases.push_back(ArrayAccess::acquire(array, device, access));
-  }
+  for (std::size_t k = 0; k < arrays.size(); ++k)
+    bases.push_back(ArrayAccess::acquire(*arrays[k], device, access_to(k)));
   bases.push_back(arena.as<std::byte>());
   const auto views_of = [&](const std::vector<Place>& places) {
     ArrayViews views;
@@ -70,27 +66,24 @@ Arrays Plan::run(ArraySpan inputs) const {
   };
 
   for (const Step& step : steps) {
-    const auto run_step = [&] {
+    const Profiler::Span span(profiler, *step.node, step.op->getOpName());
+    naming_step(step, [&] {
       if (step.detours_to_host) return launch_on_host(step, views_of(step.inputs), views_of(step.outputs), device);
-      const std::shared_ptr<const void> prepared = prepared_for(*this, step);
-      launch(*step.kernel, {*step.op, step.args, views_of(step.inputs), views_of(step.outputs), device, prepared.get()},
+      const void* const prepared = step.prepared >= 0 ? weights.prepared[step.prepared] : nullptr;
+      launch(*step.kernel, {*step.op, step.args, views_of(step.inputs), views_of(step.outputs), device, prepared},
              false);
-    };
-    naming_errors(*step.part_of, [&] { naming_errors(*step.op, run_step); });
+    });
+    span.finish();
   }
 
   if (!device.is_cpu()) {
     const DeviceBackend::Ticket ticket = backend_of(device).mark(device.index);
-    for (const auto& [arrays, access] : groups) {
-      for (const NDArray& array : arrays) ArrayAccess::buffer(array).queued(device, ticket, access);
-    }
+    for (std::size_t k = 0; k < arrays.size(); ++k)
+      ArrayAccess::buffer(*arrays[k]).queued(device, ticket, access_to(k));
   }
-  return outputs;
-}
-
-int Plan::prepare_weights() const {
-  return static_cast<int>(std::count_if(steps.begin(), steps.end(),
-                                        [&](const Step& step) { return prepared_for(*this, step) != nullptr; }));
+  Arrays values;
+  for (const Result& result : results) values.push_back(array_at(result.place, *arrays[result.place.base]));
+  return values;
 }
 
 }  // namespace ndops

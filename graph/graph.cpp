@@ -1,137 +1,157 @@
 #include "ndops/graph/graph.h"
 
-#include "array/array_access.h"
-#include "array/file_error.h"
-#include "array/fork_guard.h"
-#include "array/mapped_file.h"
-#include "graph/plan.h"
-#include "ops/dispatch.h"
-#include "ops/lru_cache.h"
-#include "ops/op_rules.h"
+#include <set>
+
+#include "graph/formats.h"
+#include "graph/gradients.h"
+#include "graph/graph_state.h"
+#include "graph/requests.h"
+#include "graph/trace.h"
 
 namespace ndops {
 namespace {
 
-void check_has(std::span<const ValueInfo> ports, const std::string& name, const char* noun, const char* verb) {
-  if (std::ranges::any_of(ports, [&](const ValueInfo& port) { return port.name == name; })) return;
-  std::string known;
-  for (const ValueInfo& port : ports) known += text(known.empty() ? "'" : ", '", port.name, "'");
-  fail_with(ErrorCode::kNotFound, "the graph has no ", noun, " '", name, "'; it ", verb, " ",
-            known.empty() ? "none" : known);
+PlanSummary summary_of(const Stretch& stretch, const Program& program) {
+  const Plan& plan = stretch.plan;
+  return {static_cast<int>(plan.steps.size()), plan.arena_bytes, plan.weight_work.preparation_count(),
+          plan.weight_work.step_count(), stretch.end == program.nodes.size()};
+}
+
+void count_ops(const Program& program, std::map<std::string, int>& counts) {
+  for (const GraphNode& node : program.nodes) {
+    ++counts[node.op->getOpName()];
+    for (const ArgValue& arg : node.args) {
+      if (arg.kind() == ArgKind::kSubgraph) count_ops(*arg.as_subgraph(), counts);
+    }
+  }
 }
 
 }  // namespace
 
-struct Graph::State {
-  static constexpr std::size_t kCachedPlans = 32;
+Graph::Graph(Program program, const GraphOptions& options)
+    : state_(std::make_shared<State>(std::move(program), options)) {}
 
-  explicit State(Program what) : program(std::move(what)), weights_device(device_of(program.weights)) {}
-
-  std::shared_ptr<const Plan> plan_for(ArraySpan inputs, Device device) {
-    device = where_to_run(device);
-    CallKey key;
-    key.add(device);
-    key.add(static_cast<int64_t>(detail::kernel_generation()));
-    for (const NDArray& input : inputs) key.add(input.shape_info().buffer());
-    std::unique_lock lock(mutex);
-    std::shared_ptr<const Plan> plan = plans.find(key);
-    if (plan) return plan;
-    lock.unlock();  // other shapes needn't wait for this one
-    plan = std::make_shared<const Plan>(make_plan(program, inputs, device, prepared));
-    lock.lock();
-    plans.insert(key, plan);
-    return plan;
-  }
-
-  Program program;
-  Device weights_device;
-  PreparedWeights prepared;
-  ForkSafeMutex mutex;
-  LruCache<const Plan> plans{kCachedPlans};
-};
-
-Graph Graph::trace(const std::vector<ValueInfo>& inputs, const std::vector<std::string>& output_names,
+Graph Graph::trace(const std::vector<ValueInfo>& inputs, const Names& output_names,
                    const std::function<Arrays(ArraySpan)>& function, const NamedArrays& weight_names) {
   return trace_named(inputs, [&](ArraySpan in) { return NamedResults{output_names, function(in)}; }, weight_names);
 }
 
 Graph Graph::trace_named(const std::vector<ValueInfo>& inputs, const std::function<NamedResults(ArraySpan)>& function,
                          const NamedArrays& weight_names) {
-  return Graph(std::make_shared<State>(trace_program(inputs, function, weight_names)));
+  GraphTracer tracer(inputs);
+  Names names;
+  std::vector<int> results = tracer.trace([&](ArraySpan in) {
+    NamedResults named = function(in);
+    names = std::move(named.names);
+    return std::move(named.arrays);
+  });
+  return Graph(tracer.finish(std::move(results), names, weight_names));
 }
 
-Graph Graph::load(const std::filesystem::path& path) {
-  // Copying a new model over a mapped one kills the process, so only what would be costly to read is mapped.
-  constexpr std::size_t kLargestCopied = std::size_t{1} << 30U;
-  const auto file = std::make_shared<const MappedFile>(path, kLargestCopied);
-  try {
-    return Graph(std::make_shared<State>(read_ndg(file->bytes(), file)));
-  } catch (const Error& error) {
-    rethrow_on_file("load", path, error);
-  }
-}
-
-Graph Graph::load_bytes(std::span<const std::byte> bytes) {
-  const auto copy = std::make_shared<const Scratch>(bytes.size());
-  std::copy(bytes.begin(), bytes.end(), copy->as<std::byte>());
-  return Graph(std::make_shared<State>(read_ndg({copy->as<std::byte>(), bytes.size()}, copy)));
-}
-
+Graph Graph::load(const std::filesystem::path& path) { return Graph(load_model(path)); }
+Graph Graph::load_bytes(std::span<const std::byte> bytes) { return Graph(load_model(bytes)); }
 void Graph::save(const std::filesystem::path& path) const { write_ndg(state_->program, path); }
 
-Arrays Graph::run(ArraySpan inputs) const {
-  const Program& program = state_->program;
-  program.check_inputs(inputs);
-  if (Tracer::current() == nullptr && std::none_of(inputs.begin(), inputs.end(), detail::is_on_open_tape)) {
-    return state_->plan_for(inputs, device_of(inputs, state_->weights_device))->run(inputs);
-  }
-  Arrays sources(inputs);
-  sources.append(program.weights);
-  Arrays outputs = program.interpret(sources);
-  for (NDArray& output : outputs) {
-    if (!output.is_traced()) output = output.dup();
-  }
-  return outputs;
-}
+Arrays Graph::run(ArraySpan inputs) const { return state_->run(state_->whole(), inputs); }
 
-NamedArrays Graph::run_named(const NamedArrays& named_inputs, const std::vector<std::string>& output_names) const {
-  for (const auto& given : named_inputs) check_has(inputs(), given.first, "input", "takes");
-  for (const std::string& name : output_names) check_has(outputs(), name, "output", "gives");
-  Arrays ordered;
-  for (const ValueInfo& input : inputs()) {
-    const auto found = named_inputs.find(input.name);
-    ordered.push_back(found != named_inputs.end() ? found->second : NDArray());
-  }
-  const Arrays results = run(ordered);
+NamedArrays Graph::run_named(const NamedArrays& named_inputs, const Names& output_names) const {
+  const Arrays ordered = inputs_in_order(state_->program, named_inputs);
+  Arrays results = state_->run(*state_->select(output_names), ordered);
   NamedArrays named;
   for (std::size_t k = 0; k < results.size(); ++k) {
-    const std::string& name = outputs()[k].name;
-    if (output_names.empty() || std::ranges::count(output_names, name) > 0) named.emplace(name, results[k]);
+    named.emplace(output_names.empty() ? outputs()[k].name : output_names[k], std::move(results[k]));
   }
   return named;
+}
+
+PlanSummary Graph::plan(ArraySpan inputs) const {
+  const State::Selection& whole = state_->whole();
+  return summary_of(*state_->first_stretch(whole, inputs), whole.program);
 }
 
 PlanSummary Graph::prepare(ArraySpan inputs) const {
-  state_->program.check_inputs(inputs);
-  Device device = state_->weights_device;
-  for (const NDArray& input : inputs) {
-    if (!input.is_traced()) device = device_of({&input, 1}, device);
-  }
-  const std::shared_ptr<const Plan> plan = state_->plan_for(inputs, device);
-  return {static_cast<int>(plan->steps.size()), plan->arena_bytes, plan->prepare_weights()};
+  const State::Selection& whole = state_->whole();
+  const std::shared_ptr<const Stretch> stretch = state_->first_stretch(whole, inputs);
+  for (const Program::Weight& weight : whole.program.weights) weight.checked();
+  PlanSummary summary = summary_of(*stretch, whole.program);
+  summary.prepared_weights -=
+      static_cast<int>(std::ranges::count(stretch->plan.weight_work.current().prepared, nullptr));
+  return summary;
 }
 
-std::span<const ValueInfo> Graph::inputs() const { return state_->program.inputs(); }
+std::vector<StepTime> Graph::profile(const NamedArrays& named_inputs, const Names& output_names) const {
+  const Arrays ordered = inputs_in_order(state_->program, named_inputs);
+  const std::shared_ptr<const State::Selection> selection = state_->select(output_names);
+  Profiler profiler;
+  state_->run(*selection, ordered, &profiler);
+  return std::move(profiler.times);
+}
+
+Graph Graph::with_options(const GraphOptions& options) const { return Graph(state_->program, options); }
+
+Graph Graph::with_weights(const NamedArrays& weights) const {
+  Program program = state_->program;
+  std::map<std::string_view, Program::Weight*> by_name;
+  for (Program::Weight& weight : program.weights) by_name.emplace(weight.name, &weight);
+  for (const auto& [name, array] : weights) {
+    const auto found = by_name.find(name);
+    if (found == by_name.end()) fail_with(ErrorCode::kNotFound, "the graph has no weight '", name, "'");
+    Program::Weight& weight = *found->second;
+    require(array.defined(), "the new weight '", name, "' is undefined");
+    require(array.spec() == weight.array.spec(), "weight '", name, "' must be ", weight.array.spec(), ", not ",
+            array.spec());
+    weight.array = array;
+    weight.check = nullptr;
+  }
+  return Graph(std::move(program), state_->options);
+}
+
+Graph Graph::gradients(const std::string& target, const Names& sources) const {
+  return Graph(gradient_program(state_->program, target, sources), state_->options);
+}
+
+std::span<const ValueInfo> Graph::inputs() const { return state_->program.inputs; }
 std::span<const ValueInfo> Graph::outputs() const { return state_->program.outputs; }
+const Graph::Names& Graph::loss_names() const { return state_->program.loss_names; }
+const std::map<std::string, std::string>& Graph::metadata() const { return state_->program.metadata; }
+const GraphOptions& Graph::options() const { return state_->options; }
 std::span<const GraphNode> Graph::nodes() const { return state_->program.nodes; }
 
-NamedArrays Graph::weights() const {
-  const Program& program = state_->program;
-  NamedArrays named;
-  for (std::size_t k = 0; k < program.weights.size(); ++k) {
-    named.emplace(program.values[program.input_count + k].name, program.weights[k]);
+Graph::Names Graph::required_inputs(const Names& output_names) const {
+  const std::shared_ptr<const State::Selection> selection = state_->select(output_names);
+  const Program& needed = selection->program;
+  Names names;
+  for (int k = 0; k < std::ssize(needed.inputs); ++k) {
+    if (needed.uses(k) && !needed.defaults.contains(k)) names.push_back(needed.inputs[k].name);
   }
+  return names;
+}
+
+Graph::Names Graph::value_names() const {
+  std::set<std::string> names;
+  for (const auto& entry : state_->program.named_values) names.insert(entry.first);
+  for (const ValueInfo& input : inputs()) names.insert(input.name);
+  for (const Program::Weight& weight : state_->program.weights) names.insert(weight.name);
+  return {names.begin(), names.end()};
+}
+
+NamedArrays Graph::weights() const {
+  NamedArrays named;
+  for (const Program::Weight& weight : state_->program.weights) named.emplace(weight.name, weight.checked());
   return named;
+}
+
+std::vector<WeightInfo> Graph::weight_infos() const {
+  std::vector<WeightInfo> infos;
+  for (const Program::Weight& weight : state_->program.weights)
+    infos.push_back({weight.name, weight.array.spec(), weight.role});
+  return infos;
+}
+
+std::map<std::string, int> Graph::op_counts() const {
+  std::map<std::string, int> counts;
+  count_ops(state_->program, counts);
+  return counts;
 }
 
 }  // namespace ndops

@@ -17,7 +17,7 @@ inline constexpr std::array<char, 8> kEndMark = {'N', 'D', 'G', '1', 'E', 'N', '
 
 struct Trailer {
   std::uint64_t description_bytes;
-  std::uint64_t checksum;  ///< XXH3, 64 bits, of everything before this field.
+  std::uint64_t checksum;  ///< XXH3, 64 bits, of the description and its padding, seeded with its length.
   std::array<char, 8> end_mark;
 };
 

@@ -1,42 +1,49 @@
 #pragma once
 
-#include "graph/prepared_weights.h"
-#include "graph/program.h"
+#include "graph/profiler.h"
+#include "graph/weight_work.h"
+#include "ops/call_list.h"
 
 namespace ndops {
 
-/// A graph for one set of input layouts: kernel calls on fixed places in memory. Views have been worked out, so they
-/// cost nothing. A plan is never changed by running it.
+/// A call list for one set of input layouts: kernel calls on fixed places in memory. Views have been worked out, so
+/// they cost nothing. The bases of its places are the inputs, then what `weight_work` holds, then `fresh`, then the
+/// arena. A plan is never changed by running it.
 struct Plan {
-  /// A place is counted from one of the run's bases: the inputs, then `held`, then `fresh`, then the arena.
-  struct Place {
-    ShapeInfo info;
-    int base = -1;  ///< -1 for an optional input that is left out.
-    int64_t offset = 0;
-  };
-  struct Step {
-    const DeclarableOp* op = nullptr;
-    const DeclarableOp* part_of = nullptr;  ///< The op of the graph's node; errors name it.
-    const Kernel* kernel = nullptr;
-    Args args;
-    std::vector<Place> inputs;
-    std::vector<Place> outputs;
-    std::shared_ptr<PreparedWeight> prepared;
-    bool detours_to_host = false;  ///< For an op that runs on the host, in a plan for an accelerator.
+  struct Result {
+    Place place;
+    bool is_view_of_weight = false;
   };
 
-  Arrays run(ArraySpan inputs) const;
-  /// Prepares the weights now, and returns how many the back end took.
-  int prepare_weights() const;
+  /// The results may be views of the inputs, of weights, and of each other's memory.
+  Arrays run(ArraySpan inputs, Profiler* profiler = nullptr) const;
 
   Device device;
+  WeightWork weight_work;
   int input_count = 0;
-  std::vector<NDArray> held;     ///< Weights and constants.
-  std::vector<ShapeInfo> fresh;  ///< The outputs, which every run allocates.
+  std::vector<ShapeInfo> fresh = {};  ///< The arrays that hold results, which every run allocates.
   int64_t arena_bytes = 0;
-  std::vector<Step> steps;
+  std::vector<Step> steps = {};
+  std::vector<Result> results = {};
+  bool may_replay = false;  ///< GraphOptions::replay_on_device.
 };
 
-Plan make_plan(const Program& program, ArraySpan inputs, Device device, PreparedWeights& prepared);
+/// One of a call list's inputs.
+struct PlanSource {
+  NDArray array;
+  /// A weight is part of the plan. Of the others it takes only the layouts, and they are its inputs.
+  bool is_weight = false;
+};
+
+/// What the plans of one run are made with.
+struct PlanContext {
+  Device device;
+  const GraphOptions& options;
+  WeightResults& weight_results;
+};
+
+/// The list's parts are positions in `nodes`, which must outlive every run of the plan.
+Plan make_plan(const CallList& list, std::span<const PlanSource> sources, std::span<const GraphNode> nodes,
+               const PlanContext& context);
 
 }  // namespace ndops

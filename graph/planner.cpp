@@ -1,152 +1,252 @@
 #include "graph/arena_layout.h"
 #include "graph/plan.h"
-#include "ops/call_list.h"
 #include "ops/execution.h"
 #include "ops/op_rules.h"
 
 namespace ndops {
 namespace {
 
-/// Lays a call list out in memory. Until `assign_memory`, each kernel result is a block with a base of its own.
+int64_t stored_bytes(const ShapeInfo& info) {
+  const auto [low, high] = info.reach();
+  return std::min(high - low, info.size()) * size_of(info.dtype());
+}
+
+/// Lays a call list out in memory. Until `assign_memory`, the base of a place is a block.
 class Planner {
  public:
-  Planner(const Program& program, ArraySpan inputs, Device device, PreparedWeights& prepared)
-      : prepared_(prepared), weight_count_(static_cast<int>(program.weights.size())) {
-    Arrays sources(inputs);
-    sources.append(program.weights);
-    list_ = expand(sources, device, [&](ArraySpan traced) { return program.interpret(traced); });
-    plan_.device = device;
-    plan_.input_count = static_cast<int>(inputs.size());
-    places_.resize(list_.slots.size());
+  Planner(const CallList& list, std::span<const PlanSource> sources, const PlanContext& context)
+      : list_(list), options_(context.options), plan_{context.device, {context.weight_results, context.device}} {
+    plan_.may_replay = options_.replay_on_device;
+    places_.resize(list.slots.size());
     for (int slot = 0; slot < std::ssize(places_); ++slot) {
-      const NDArray& array = slot < list_.input_count ? sources[slot] : list_.slots[slot].constant;
+      const bool is_source = slot < list.input_count;
+      const NDArray& array = is_source ? sources[slot].array : list.slots[slot].constant;
       if (!array.defined()) continue;
-      places_[slot] = {array.shape_info(), first_block_++};
-      if (slot >= plan_.input_count) plan_.held.push_back(array);
+      places_[slot] = is_source && !sources[slot].is_weight
+                          ? add_block(array.shape_info(), Kind::kInput, plan_.input_count++)
+                          : add_block(array.shape_info(), Kind::kFixed, plan_.weight_work.add_source(array, is_source));
     }
   }
 
-  Plan finish() {
+  Plan finish(std::span<const GraphNode> nodes) {
     for (const CallList::Step& step : list_.steps) {
+      node_ = &nodes[step.part];
       if (step.op->rules().view) {
         places_[step.first_output] = view_of(step, places_[step.inputs[0]]);
         continue;
       }
-      std::vector<Plan::Place> inputs;
-      for (const int slot : step.inputs) inputs.push_back(slot == CallList::kAbsent ? Plan::Place() : places_[slot]);
-      Plan::Step& call = add_call(*step.op, step.args, std::move(inputs), step.specs);
-      call.part_of = step.part_of;
-      std::copy(call.outputs.begin(), call.outputs.end(), places_.begin() + step.first_output);
+      std::vector<Place> inputs;
+      for (const int slot : step.inputs) inputs.push_back(slot == CallList::kAbsent ? Place() : places_[slot]);
+      std::ranges::copy(add_call(*step.op, step.args, std::move(inputs), step.specs),
+                        places_.begin() + step.first_output);
     }
-    for (const int slot : list_.results) claim_as_output(places_[slot]);
+    for (const int slot : list_.results) {
+      Block& block = blocks_[places_[slot].base];
+      block.is_result = true;
+      plan_.results.push_back({places_[slot], block.kind == Kind::kFixed && plan_.weight_work.is_source(block.number)});
+    }
+    if (options_.run_in_place) overwrite_dying_inputs();
     assign_memory();
     return std::move(plan_);
   }
 
  private:
+  enum class Kind : std::uint8_t {
+    kInput,
+    kFixed,  ///< A value of the weight work.
+    kComputed,
+  };
   struct Block {
-    int64_t bytes = 0;
+    ShapeInfo layout;
+    Kind kind;
+    int number;  ///< Of the input or the fixed value; for a computed block, of the one whose memory it has.
     std::size_t last_step = 0;
-    int output = -1;
+    bool is_result = false;
+    int fresh = -1;
     int64_t offset = 0;
   };
 
-  Block* block_of(const Plan::Place& place) {
-    return place.base >= first_block_ ? &blocks_[place.base - first_block_] : nullptr;
+  Place add_block(const ShapeInfo& layout, Kind kind, int number) {
+    blocks_.push_back({layout, kind, number, plan_.steps.size()});
+    return {layout, static_cast<int>(blocks_.size()) - 1};
   }
 
-  Plan::Step& add_call(const DeclarableOp& op, const Args& args, std::vector<Plan::Place> inputs,
-                       std::span<const ArraySpec> specs) {
+  bool is_of_kind(const Place& place, Kind kind) const { return place.base >= 0 && blocks_[place.base].kind == kind; }
+
+  Place in_weight_work(Place place) const {
+    if (place.base >= 0) place.base = blocks_[place.base].number;
+    return place;
+  }
+
+  /// Keeping a result mustn't take much more memory than what it is made from, or a mask would be kept for every
+  /// length.
+  bool is_worth_keeping(const DeclarableOp& op, std::span<const Place> inputs, std::span<const ArraySpec> specs) const {
+    constexpr int64_t kAlwaysSmall = int64_t{1} << 16U;
+    constexpr int64_t kMostGrowth = 4;
+    if (!options_.keep_weight_results || op.rules().stateful) return false;
+    int64_t read = 0;
+    for (const Place& input : inputs) {
+      if (input.base < 0) continue;
+      if (!is_of_kind(input, Kind::kFixed)) return false;
+      read = checked_add(read, stored_bytes(input.info));
+    }
+    int64_t written = 0;
+    for (const ArraySpec& spec : specs) written = checked_add(written, ShapeInfo(spec.dtype, spec.shape).byte_size());
+    return written <= kAlwaysSmall || written / kMostGrowth <= read;
+  }
+
+  /// A launch would copy a weight that the kernel can't take, on every run.
+  void stage_once(const Kernel& kernel, Place& input) {
+    if (!is_of_kind(input, Kind::kFixed)) return;
+    const bool is_widened = is_half(input.info.dtype()) && !kernel.takes_halves;
+    if (!is_widened && (kernel.strided_inputs || input.info.is_contiguous())) return;
+    const ArraySpec spec{is_widened ? kFloat32 : input.info.dtype(), input.info.shape()};
+    if (is_worth_keeping(find_op("dup"), {&input, 1}, {&spec, 1})) input = copy_of(input, spec);
+  }
+
+  std::vector<Place> add_call(const DeclarableOp& op, const Args& args, std::vector<Place> inputs,
+                              std::span<const ArraySpec> specs) {
     const Device device = op.rules().on_host ? Device{} : plan_.device;
-    Plan::Step step{&op, &op, &kernel_of(op, device), args, std::move(inputs), {}, nullptr};
-    ArrayViews layouts;
-    for (const Plan::Place& input : step.inputs) {
-      layouts.push_back({nullptr, input.base >= 0 ? &input.info : nullptr});
-      if (Block* const block = block_of(input)) block->last_step = plan_.steps.size();
-    }
-    for (const ArraySpec& spec : specs) {
-      step.outputs.push_back({result_layout(op, spec, layouts), first_block_ + static_cast<int>(blocks_.size())});
-      blocks_.push_back({step.outputs.back().info.byte_size(), plan_.steps.size()});
-    }
+    Step step{&op, node_, &kernel_of(op, device), args, std::move(inputs), {}};
     step.detours_to_host = device != plan_.device;
-    if (!step.detours_to_host) step.prepared = prepared_weight_for(step);
-    return plan_.steps.emplace_back(std::move(step));
+    const bool is_fixed = is_worth_keeping(op, step.inputs, specs);
+    ArrayViews layouts;
+    for (Place& input : step.inputs) {
+      if (!is_fixed) stage_once(*step.kernel, input);
+      layouts.push_back({nullptr, input.base >= 0 ? &input.info : nullptr});
+    }
+    for (const ArraySpec& spec : specs) step.outputs.push_back({result_layout(op, spec, layouts)});
+    return is_fixed ? add_to_weight_work(std::move(step)) : add_to_run(std::move(step));
   }
 
-  std::shared_ptr<PreparedWeight> prepared_weight_for(const Plan::Step& step) {
-    const int input = step.kernel->prepared_input;
-    if (!step.kernel->prepare || input < 0 || input >= std::ssize(step.inputs)) return nullptr;
-    const Plan::Place& place = step.inputs[input];
-    if (place.base < plan_.input_count || place.base >= plan_.input_count + weight_count_) return nullptr;
-    CallKey key;
-    key.add(step.kernel);
-    key.add(plan_.device);
-    key.add(IntSpan{place.base, place.offset});
-    key.add(place.info.buffer());
-    key.add(step.args);
-    return prepared_.share(key);
+  std::vector<Place> add_to_weight_work(Step step) {
+    std::vector<Place> outputs = step.outputs;
+    for (Place& input : step.inputs) input = in_weight_work(input);
+    int value = plan_.weight_work.add_step(std::move(step));
+    for (Place& output : outputs) output = add_block(output.info, Kind::kFixed, value++);
+    return outputs;
   }
 
-  Plan::Place copy_of(const Plan::Place& place) {
-    const ArraySpec spec = place.info.spec();
-    return add_call(find_op("dup"), {}, {place}, {&spec, 1}).outputs[0];
+  std::vector<Place> add_to_run(Step step) {
+    for (const Place& input : step.inputs) {
+      if (input.base >= 0) blocks_[input.base].last_step = plan_.steps.size();
+    }
+    for (Place& output : step.outputs)
+      output = add_block(output.info, Kind::kComputed, static_cast<int>(blocks_.size()));
+    const auto input = static_cast<std::size_t>(step.kernel->prepared_input);
+    if (options_.prepare_weights && step.kernel->prepare && !step.detours_to_host && input < step.inputs.size() &&
+        is_of_kind(step.inputs[input], Kind::kFixed)) {
+      step.prepared = plan_.weight_work.prepare(step, in_weight_work(step.inputs[input]));
+    }
+    return plan_.steps.emplace_back(std::move(step)).outputs;
   }
 
-  Plan::Place view_of(const CallList::Step& step, const Plan::Place& source) {
+  Place copy_of(const Place& place, const ArraySpec& spec) {
+    return add_call(find_op("dup"), {}, {place}, {&spec, 1})[0];
+  }
+
+  Place view_of(const CallList::Step& step, const Place& source) {
     const std::optional<ViewLayout> layout = view_layout(*step.op, source.info, step.args);
-    if (!layout) return view_of(step, copy_of(source));  // expanding has shown that C order works
+    if (!layout) return view_of(step, copy_of(source, source.info.spec()));  // expanding has shown that C order works
     const int64_t moved = layout->info.size() == 0 ? 0 : layout->offset * size_of(layout->info.dtype());
     return {layout->info, source.base, source.offset + moved};
   }
 
-  /// A result that is all of a block, in C order, is computed straight into its output array; any other is copied.
-  void claim_as_output(const Plan::Place& result) {
-    const Block* const block = block_of(result);
-    const bool is_usable =
-        block != nullptr && block->output < 0 && result.info.is_contiguous() && result.info.byte_size() == block->bytes;
-    block_of(is_usable ? result : copy_of(result))->output = static_cast<int>(plan_.fresh.size());
-    plan_.fresh.emplace_back(result.info.dtype(), result.info.shape());
+  /// Whether the step's one output can have the memory of that input: it is the last to read it, and reads each
+  /// element only to compute the one that replaces it.
+  bool can_overwrite(std::size_t position, const Place& candidate) const {
+    const Step& step = plan_.steps[position];
+    if (!is_of_kind(candidate, Kind::kComputed)) return false;
+    const Block& block = blocks_[candidate.base];
+    const ShapeInfo& output = step.outputs[0].info;
+    if (block.is_result || block.last_step != position || block.layout.byte_size() != output.byte_size()) return false;
+    for (int k = 0; k < std::ssize(step.inputs); ++k) {
+      const Place& input = step.inputs[k];
+      if (input.base != candidate.base) continue;
+      if (k >= step.kernel->in_place_inputs || input.offset != 0 || !(input.info == output)) return false;
+    }
+    return true;
+  }
+
+  void overwrite_dying_inputs() {
+    for (std::size_t k = 0; k < plan_.steps.size(); ++k) {
+      const Step& step = plan_.steps[k];
+      if (step.outputs.size() != 1 || step.kernel->in_place_inputs == 0) continue;
+      const auto input = std::ranges::find_if(step.inputs, [&](const Place& place) { return can_overwrite(k, place); });
+      if (input != step.inputs.end()) blocks_[step.outputs[0].base].number = blocks_[input->base].number;
+    }
+    // The first block of a chain stands for all of it.
+    for (const Block& block : blocks_) {
+      if (block.kind != Kind::kComputed) continue;
+      Block& first = blocks_[block.number];
+      first.last_step = std::max(first.last_step, block.last_step);
+      first.is_result = first.is_result || block.is_result;
+    }
   }
 
   void assign_memory() {
-    std::vector<std::vector<const Block*>> released_after(plan_.steps.size());
+    std::vector<SmallVector<const Block*, 2>> released_after(plan_.steps.size());
     ArenaLayout arena;
     for (std::size_t k = 0; k < plan_.steps.size(); ++k) {
-      for (const Plan::Place& output : plan_.steps[k].outputs) {
-        Block& block = *block_of(output);
-        if (block.output >= 0) continue;
-        block.offset = arena.allocate(block.bytes);
-        released_after[block.last_step].push_back(&block);
+      for (const Place& output : plan_.steps[k].outputs) {
+        Block& block = blocks_[output.base];
+        if (block.number != output.base) continue;
+        if (block.is_result) {
+          block.fresh = static_cast<int>(plan_.fresh.size());
+          plan_.fresh.push_back(block.layout);
+        } else {
+          block.offset = arena.allocate(block.layout.byte_size());
+          if (options_.reuse_memory) released_after[block.last_step].push_back(&block);
+        }
       }
-      for (const Block* const block : released_after[k]) arena.release(block->offset, block->bytes);
+      for (const Block* const block : released_after[k]) arena.release(block->offset, block->layout.byte_size());
     }
     plan_.arena_bytes = arena.size();
 
-    const auto settle = [&](Plan::Place& place) {
-      const Block* const block = block_of(place);
-      if (block == nullptr) return;
-      place.offset += block->offset;
-      place.base = first_block_ + (block->output >= 0 ? block->output : static_cast<int>(plan_.fresh.size()));
-    };
-    for (Plan::Step& step : plan_.steps) {
-      std::for_each(step.inputs.begin(), step.inputs.end(), settle);
-      std::for_each(step.outputs.begin(), step.outputs.end(), settle);
+    // The fresh arrays are counted from the end of the held ones, so those must all be known first.
+    for_each_place([&](const Place& place) {
+      if (is_of_kind(place, Kind::kFixed)) plan_.weight_work.hold(blocks_[place.base].number);
+    });
+    for_each_place([&](Place& place) { settle(place); });
+  }
+
+  template <class Visit>
+  void for_each_place(const Visit& visit) {
+    for (Step& step : plan_.steps) {
+      std::ranges::for_each(step.inputs, visit);
+      std::ranges::for_each(step.outputs, visit);
+    }
+    for (Plan::Result& result : plan_.results) visit(result.place);
+  }
+
+  void settle(Place& place) {
+    if (place.base < 0) return;
+    const Block& block = blocks_[place.base];
+    if (block.kind == Kind::kInput) {
+      place.base = block.number;
+    } else if (block.kind == Kind::kFixed) {
+      place.base = plan_.input_count + plan_.weight_work.hold(block.number);
+    } else {
+      const Block& first = blocks_[block.number];
+      place.offset += first.offset;
+      place.base = plan_.input_count + plan_.weight_work.held_count() +
+                   (first.fresh >= 0 ? first.fresh : static_cast<int>(plan_.fresh.size()));
     }
   }
 
-  PreparedWeights& prepared_;
-  int weight_count_;
-  int first_block_ = 0;
-  CallList list_;
+  const CallList& list_;
+  const GraphOptions& options_;
   Plan plan_;
-  std::vector<Plan::Place> places_;  // for each slot of the list
+  const GraphNode* node_ = nullptr;
+  std::vector<Place> places_;  // for each slot of the list
   std::vector<Block> blocks_;
 };
 
 }  // namespace
 
-Plan make_plan(const Program& program, ArraySpan inputs, Device device, PreparedWeights& prepared) {
-  return Planner(program, inputs, device, prepared).finish();
+Plan make_plan(const CallList& list, std::span<const PlanSource> sources, std::span<const GraphNode> nodes,
+               const PlanContext& context) {
+  return Planner(list, sources, context).finish(nodes);
 }
 
 }  // namespace ndops

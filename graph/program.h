@@ -1,35 +1,100 @@
 #pragma once
 
+#include <atomic>
+#include <limits>
+
 #include "ndops/graph/graph.h"
 
 namespace ndops {
 
-/// What a graph computes: the part that is traced, saved and loaded.
-struct Program {
-  static constexpr int kAbsent = -1;
+/// The test of a mapped weight's checksum, which is put off until something reads the weight.
+class DeferredCheck {
+ public:
+  explicit DeferredCheck(std::function<void()> check) : check_(std::move(check)) {}
+  /// Throws each time if the check fails.
+  void ensure() const {
+    if (has_passed_.load(std::memory_order_acquire)) return;
+    check_();
+    has_passed_.store(true, std::memory_order_release);
+  }
 
-  std::span<const ValueInfo> inputs() const { return std::span(values).first(input_count); }
-
-  /// Throws unless every number refers to an earlier value and the names are usable.
-  void check() const;
-  /// Throws unless the arrays have the inputs' types and shapes.
-  void check_inputs(ArraySpan arrays) const;
-  /// Calls the ops in order, on the inputs followed by the weights.
-  Arrays interpret(ArraySpan sources) const;
-
-  std::vector<ValueInfo> values;
-  std::size_t input_count = 0;
-  std::vector<NDArray> weights;
-  std::vector<GraphNode> nodes;
-  std::vector<ValueInfo> outputs;
-  std::vector<int> output_values;
+ private:
+  std::function<void()> check_;
+  mutable std::atomic<bool> has_passed_{false};
 };
 
-Program trace_program(const std::vector<ValueInfo>& inputs, const std::function<NamedResults(ArraySpan)>& function,
-                      const NamedArrays& weight_names);
+/// What a graph computes: the part that is traced, imported, saved and loaded. A subgraph has no weights; whatever it
+/// uses from around it is among its inputs, whose names and types mean nothing.
+struct Program {
+  static constexpr int kAbsent = -1;
+  /// How deep subgraphs may be nested.
+  static constexpr int kDeepest = 64;
+  static constexpr int kUnused = -1;
+  static constexpr int kIsOutput = std::numeric_limits<int>::max();
 
-void write_ndg(const Program& program, const std::filesystem::path& path);
-/// The weights point into `bytes`, which must be aligned to kAlignment, and keep `owner` alive.
-Program read_ndg(std::span<const std::byte> bytes, const std::shared_ptr<const void>& owner);
+  struct Weight {
+    std::string name;
+    NDArray array;
+    WeightRole role = WeightRole::kConstant;
+    std::shared_ptr<const DeferredCheck> check = nullptr;
+
+    const NDArray& checked() const {
+      if (check) check->ensure();
+      return array;
+    }
+  };
+  /// What the inputs' shapes mean.
+  enum class Shapes : std::uint8_t {
+    kBinding,
+    kExported,  ///< Binding, and an exporter chose them.
+    kHints,     ///< Not checked, but quoted if a run fails.
+  };
+
+  int source_count() const { return static_cast<int>(inputs.size() + weights.size()); }
+  bool uses(int value) const { return last_use[value] != kUnused; }
+
+  /// Checks that every number refers to an earlier value, and fills in the fields at the end.
+  void finish();
+  /// Checks what only the outermost graph has: usable names.
+  void check_names() const;
+
+  std::vector<ValueInfo> inputs;
+  std::map<int, int> defaults;  ///< For some inputs, the place among the weights of what is used if they are left out.
+  Shapes input_shapes = Shapes::kBinding;
+  std::vector<Weight> weights;
+  std::vector<GraphNode> nodes;
+  std::vector<ValueInfo> outputs;
+  std::vector<int> output_values;  ///< In a subgraph, kAbsent for one that nothing needs.
+  std::map<std::string, int, std::less<>> named_values;
+  std::vector<std::string> loss_names;
+  std::map<std::string, std::string> metadata;
+
+  /// For each value, the last node that uses it, or kUnused or kIsOutput.
+  std::vector<int> last_use;
+  /// These two include the subgraphs.
+  std::size_t total_nodes = 0;
+  int depth = 0;
+};
+
+/// Gives the values the numbers of a Program, and finishes it. Until now they may have had any distinct numbers:
+/// `sources` are those of the inputs and weights. Names of values that don't exist are dropped.
+void renumber(Program& program, std::span<const int> sources);
+
+/// The node's name, or else its op and its first value's number.
+std::string label_of(const GraphNode& node);
+
+/// Runs `body`, and adds the node's name, if it has one, to an Error that it throws.
+template <class Body>
+decltype(auto) naming_node(const GraphNode& node, const Body& body) {
+  try {
+    return body();
+  } catch (Error& error) {
+    if (!node.name.empty()) error.add_note(text(", at node '", node.name, "'"));
+    throw;
+  }
+}
+
+/// A read-only handle to the array, which nothing may write to from now on. Plans compute with small ones.
+NDArray as_constant(const NDArray& array);
 
 }  // namespace ndops

@@ -1,14 +1,12 @@
-// Shape rules only ever see known extents. To trace with unknown ones, each call's shapes are inferred several times,
-// with different numbers standing in for them: an extent that comes out the same every time is known. A plan checks
-// that again on the real shapes.
+#include "graph/trace.h"
 
-#include <ranges>
-#include <unordered_map>
+#include <numeric>
 
 #include "array/array_access.h"
-#include "graph/program.h"
-#include "ops/call_key.h"
-#include "ops/dispatch.h"
+#include "graph/examples.h"
+#include "graph/prune.h"
+#include "ndops/ops/lists.h"
+#include "ops/expansion.h"
 
 namespace ndops {
 namespace {
@@ -50,198 +48,234 @@ CallKey identity_of(const NDArray& array) {
   return key;
 }
 
-class GraphTracer final : public Tracer {
- public:
-  explicit GraphTracer(const std::vector<ValueInfo>& inputs) : input_count_(inputs.size()) {
-    std::vector<std::vector<Dims>> probes;
-    for (const int64_t probe : probes_for(inputs)) {
-      std::vector<Dims> shapes;
-      shapes.reserve(inputs.size());
-      for (const ValueInfo& input : inputs) shapes.push_back(probe_shape(input.shape, probe));
-      if (std::find(probes.begin(), probes.end(), shapes) != probes.end()) continue;
-      live_probes_.push_back(probes.size());
-      probes.push_back(shapes);
+void name_weights(std::vector<Program::Weight>& weights, const NamedArrays& names) {
+  std::unordered_map<CallKey, std::string, CallKey::Hash> by_identity;
+  for (const auto& [name, array] : names) by_identity.insert_or_assign(identity_of(array), name);
+  int serial_number = 0;
+  for (Program::Weight& weight : weights) {
+    if (const auto found = by_identity.find(identity_of(weight.array)); found != by_identity.end()) {
+      weight.name = found->second;
+      if (is_floating(weight.array.dtype())) weight.role = WeightRole::kParameter;
+      continue;
     }
-    probe_count_ = probes.size();
-    for (std::size_t k = 0; k < inputs.size(); ++k) {
-      Value& value = values_.emplace_back(Value{inputs[k], {}, {}});
-      for (const std::vector<Dims>& shapes : probes) value.probed.push_back(shapes[k]);
-    }
-  }
-
-  Arrays traced_inputs() const { return traced_values(0, input_count_); }
-
-  Arrays record(const DeclarableOp& op, ArraySpan inputs, const Args& args) override {
-    GraphNode node{&op, {}, args};
-    for (const NDArray& input : inputs) node.inputs.push_back(number_of(input));
-    const std::vector<ArraySpecs> results = infer_for_each_probe(node);
-    node.first_output = static_cast<int>(values_.size());
-    node.output_count = static_cast<int>(results[live_probes_[0]].size());
-    for (int k = 0; k < node.output_count; ++k) {
-      Value& value = values_.emplace_back();
-      value.probed.resize(probe_count_);
-      for (const std::size_t probe : live_probes_) {
-        require(std::ssize(results[probe]) == node.output_count, "its number of results depends on an unknown extent");
-        value.probed[probe] = results[probe][k].shape;
-        value.info.dtype = results[probe][k].dtype;
-      }
-      value.info.shape = common_shape(value.probed);
-    }
-    nodes_.push_back(std::move(node));
-    return traced_values(nodes_.back().first_output, nodes_.back().output_count);
-  }
-
-  /// Keeps what the results need, and numbers it as a Program does.
-  Program finish(ArraySpan results, const std::vector<std::string>& names, const NamedArrays& weight_names) {
-    require(results.size() == names.size(), "the traced function returned ", results.size(), " array(s) for ",
-            names.size(), " output name(s)");
-    Program program;
-    for (const NDArray& result : results) {
-      require(result.defined(), "the traced function returned an undefined array");
-      program.output_values.push_back(number_of(result));
-    }
-    const std::vector<bool> is_needed = drop_dead_nodes(program.output_values);
-    name_weights(weight_names, is_needed);
-
-    std::vector<int> numbers(values_.size());
-    const auto keep = [&](std::size_t value) {
-      numbers[value] = static_cast<int>(program.values.size());
-      program.values.push_back(values_[value].info);
-    };
-    program.input_count = input_count_;
-    for (std::size_t value = 0; value < values_.size(); ++value) {
-      const bool is_weight = is_needed[value] && values_[value].weight.defined();
-      if (value < input_count_ || is_weight) keep(value);
-      if (is_weight) program.weights.push_back(values_[value].weight);
-    }
-    for (GraphNode& node : nodes_) {
-      for (int k = 0; k < node.output_count; ++k) keep(node.first_output + k);
-      for (int& input : node.inputs) input = input == Program::kAbsent ? input : numbers[input];
-      node.first_output = numbers[node.first_output];
-    }
-    program.nodes = std::move(nodes_);
-    for (std::size_t k = 0; k < names.size(); ++k) {
-      const ValueInfo& value = program.values[program.output_values[k] = numbers[program.output_values[k]]];
-      program.outputs.push_back({names[k], value.dtype, value.shape});
-    }
-    return program;
-  }
-
- private:
-  struct Value {
-    ValueInfo info;
-    std::vector<Dims> probed;
-    NDArray weight;
-  };
-
-  Arrays traced_values(std::size_t first, std::size_t count) const {
-    Arrays arrays;
-    for (std::size_t k = first; k < first + count; ++k) {
-      arrays.push_back(
-          ArrayAccess::traced(serial(), static_cast<int>(k), values_[k].info.dtype, values_[k].info.shape));
-    }
-    return arrays;
-  }
-
-  int number_of(const NDArray& array) {
-    if (!array.defined()) return Program::kAbsent;
-    if (array.is_traced()) return value_of(array);
-    const auto [entry, is_new] = weights_.try_emplace(identity_of(array), static_cast<int>(values_.size()));
-    if (is_new) {
-      values_.push_back({{"", array.dtype(), array.partial_shape()},
-                         std::vector<Dims>(probe_count_, array.shape()),
-                         ArrayAccess::view(array, array.shape_info())});
-    }
-    return entry->second;
-  }
-
-  /// A probe for which the call fails is given up, as long as two are left to tell known extents from unknown.
-  std::vector<ArraySpecs> infer_for_each_probe(const GraphNode& node) {
-    std::vector<ArraySpecs> results(probe_count_);
-    std::vector<std::size_t> survivors;
-    std::exception_ptr first_failure;
-    for (const std::size_t probe : live_probes_) {
-      try {
-        Arrays inputs;
-        for (const int k : node.inputs) {
-          inputs.push_back(k == Program::kAbsent ? NDArray()
-                                                 : placeholder(values_[k].info.dtype, values_[k].probed[probe]));
-        }
-        results[probe] = infer(*node.op, inputs, node.args);
-        for (const ArraySpec& spec : results[probe]) element_count(spec.shape);
-        survivors.push_back(probe);
-      } catch (const Error& error) {
-        if (probe_count_ == 1) throw;
-        if (first_failure) continue;
-        first_failure = std::make_exception_ptr(
-            Error(error.code(), text(error.cause(), " (in a trace, with example numbers for the unknown extents)")));
-      }
-    }
-    if (survivors.size() < std::min<std::size_t>(probe_count_, 2)) std::rethrow_exception(first_failure);
-    live_probes_ = std::move(survivors);
-    return results;
-  }
-
-  PartialShape common_shape(const std::vector<Dims>& probed) const {
-    Dims common = probed[live_probes_[0]];
-    for (const std::size_t probe : live_probes_) {
-      if (probed[probe].size() != common.size()) return PartialShape::unknown_rank();
-      for (std::size_t axis = 0; axis < common.size(); ++axis) {
-        if (probed[probe][axis] != common[axis]) common[axis] = -1;
-      }
-    }
-    return PartialShape(IntSpan(common));
-  }
-
-  std::vector<bool> drop_dead_nodes(const std::vector<int>& outputs) {
-    std::vector<bool> is_needed(values_.size());
-    for (const int value : outputs) is_needed[value] = true;
-    const auto is_dead = [&](const GraphNode& node) {
-      const auto first = is_needed.begin() + node.first_output;
-      return std::find(first, first + node.output_count, true) == first + node.output_count;
-    };
-    for (const GraphNode& node : std::views::reverse(nodes_)) {
-      if (is_dead(node)) continue;
-      for (const int input : node.inputs) {
-        if (input != Program::kAbsent) is_needed[input] = true;
-      }
-    }
-    std::erase_if(nodes_, is_dead);
-    return is_needed;
-  }
-
-  void name_weights(const NamedArrays& names, const std::vector<bool>& is_needed) {
-    for (const auto& [name, array] : names) {
-      const auto found = weights_.find(identity_of(array));
-      if (found != weights_.end()) values_[found->second].info.name = name;
-    }
-    int serial_number = 0;
-    for (std::size_t k = 0; k < values_.size(); ++k) {
-      std::string& name = values_[k].info.name;
-      if (!is_needed[k] || !values_[k].weight.defined() || !name.empty()) continue;
-      do {
-        name = text("weight_", serial_number++);
-      } while (names.contains(name));
+    do {
+      weight.name = text("weight_", serial_number++);
+    } while (names.contains(weight.name));
+    // Nothing else can reach a C++ number, or another array that the traced code made and let go of.
+    const bool is_private = ArrayAccess::is_only_handle(weight.array) && !weight.array.is_volatile();
+    if (is_private && weight.array.size() <= kLargestFolded && weight.array.device().is_cpu()) {
+      weight.array = as_constant(weight.array);
     }
   }
-
-  std::size_t input_count_;
-  std::size_t probe_count_ = 0;
-  std::vector<std::size_t> live_probes_;
-  std::vector<Value> values_;
-  std::vector<GraphNode> nodes_;
-  std::unordered_map<CallKey, int, CallKey::Hash> weights_;
-};
+}
 
 }  // namespace
 
-Program trace_program(const std::vector<ValueInfo>& inputs, const std::function<NamedResults(ArraySpan)>& function,
-                      const NamedArrays& weight_names) {
-  GraphTracer tracer(inputs);
-  const Tracer::Scope scope(&tracer);
-  const NamedResults results = function(tracer.traced_inputs());
-  Program program = tracer.finish(results.arrays, results.names, weight_names);
-  program.check();
+GraphTracer::GraphTracer(const std::vector<ValueInfo>& inputs)
+    : probes_(std::make_shared<Probes>()), input_count_(inputs.size()) {
+  std::vector<std::vector<Dims>> probes;
+  for (const int64_t probe : probes_for(inputs)) {
+    std::vector<Dims> shapes;
+    shapes.reserve(inputs.size());
+    for (const ValueInfo& input : inputs) shapes.push_back(probe_shape(input.shape, probe));
+    if (std::find(probes.begin(), probes.end(), shapes) != probes.end()) continue;
+    probes_->live.push_back(probes.size());
+    probes.push_back(shapes);
+  }
+  probes_->count = probes.size();
+  for (const ValueInfo& input : inputs) values_.push_back({input, std::vector<NDArray>(probes.size())});
+  // Many unknown extents of 6720 can be too many elements to count.
+  std::erase_if(probes_->live, [&](std::size_t probe) {
+    try {
+      for (std::size_t k = 0; k < inputs.size(); ++k)
+        values_[k].examples[probe] = placeholder(inputs[k].dtype, probes[probe][k]);
+      return false;
+    } catch (const Error&) {
+      if (probe == 0) throw;
+      return true;
+    }
+  });
+}
+
+GraphTracer::GraphTracer(GraphTracer& outer, ArraySpan operands, bool shapes_vary)
+    : outer_(&outer), probes_(outer.probes_), input_count_(operands.size()) {
+  for (const NDArray& operand : operands) {
+    require(operand.defined(), "an operand of a branch or a loop is undefined");
+    const int number = outer.number_of(operand);
+    Value& value = values_.emplace_back(outer.values_[number]);
+    value.outside = NDArray();
+    value.is_exact = value.is_exact && !shapes_vary;
+    for (const std::size_t probe : probes_->live) {
+      value.examples[probe] = placeholder(value.info.dtype, value.examples[probe].shape());
+    }
+    if (shapes_vary) value.info.shape = common_shape(value);
+  }
+}
+
+std::vector<int> GraphTracer::trace(const std::function<Arrays(ArraySpan)>& function) {
+  const Scope scope(this);
+  std::vector<int> numbers;
+  for (const NDArray& result : function(inputs())) {
+    require(result.defined(), "the traced function returned an undefined array");
+    numbers.push_back(number_of(result));
+  }
+  return numbers;
+}
+
+bool GraphTracer::have_input_shapes(const std::vector<int>& results) const {
+  for (std::size_t k = 0; k < results.size(); ++k) {
+    const Value& result = values_[results[k]];
+    const auto agrees = [&](std::size_t probe) {
+      return result.examples[probe].shape() == values_[k].examples[probe].shape();
+    };
+    if (!result.is_exact || !std::ranges::all_of(probes_->live, agrees)) return false;
+  }
+  return true;
+}
+
+Arrays GraphTracer::record(const DeclarableOp& op, ArraySpan inputs, const Args& args) {
+  GraphNode node{&op, {}, args};
+  for (const NDArray& input : inputs) node.inputs.push_back(number_of(input));
+  node.first_output = static_cast<int>(values_.size());
+  for (Value& value : infer_results(node)) node.traced.push_back(values_.emplace_back(std::move(value)).info);
+  node.output_count = static_cast<int>(node.traced.size());
+  nodes_.push_back(std::move(node));
+  return traced_values(nodes_.back().first_output, nodes_.back().output_count);
+}
+
+Arrays GraphTracer::traced_values(std::size_t first, std::size_t count) const {
+  Arrays arrays;
+  for (std::size_t k = first; k < first + count; ++k) {
+    arrays.push_back(ArrayAccess::traced(serial(), static_cast<int>(k), values_[k].info.dtype, values_[k].info.shape));
+  }
+  return arrays;
+}
+
+int GraphTracer::number_of(const NDArray& array) {
+  if (!array.defined()) return Program::kAbsent;
+  require(!is_list(array), "a list can't go into or out of a traced graph, branch or loop");
+  if (!array.is_traced()) return add_outside(identity_of(array), array);
+  const detail::Origin* const origin = ArrayAccess::origin(array);
+  if (outer_ == nullptr || origin == nullptr || origin->tracer == serial()) return value_of(array);
+  CallKey key;
+  key.add(int64_t{outer_->number_of(array)});
+  return add_outside(key, array);
+}
+
+int GraphTracer::add_outside(const CallKey& key, const NDArray& array) {
+  const auto [entry, is_new] = outside_numbers_.try_emplace(key, static_cast<int>(values_.size()));
+  if (!is_new) return entry->second;
+  outside_values_.push_back(entry->second);
+  if (array.is_traced()) {
+    const int number = outer_->number_of(array);
+    values_.push_back(outer_->values_[number]);
+    values_.back().outside = outer_->traced_values(number, 1)[0];
+  } else {
+    const NDArray weight = ArrayAccess::view(array, array.shape_info());
+    const bool is_small = weight.size() <= kLargestFolded && weight.device().is_cpu();
+    const NDArray example = is_small ? weight : placeholder(weight.dtype(), weight.shape());
+    values_.push_back(
+        {{"", weight.dtype(), weight.partial_shape()}, std::vector(probes_->count, example), true, weight});
+  }
+  return entry->second;
+}
+
+/// A probe for which the call fails is given up, as long as two are left to tell known extents from unknown.
+std::vector<GraphTracer::Value> GraphTracer::infer_results(const GraphNode& node) {
+  std::vector<Examples> results(probes_->count);
+  std::vector<std::size_t> survivors;
+  std::exception_ptr first_failure;
+  for (const std::size_t probe : probes_->live) {
+    try {
+      Arrays inputs;
+      for (const int k : node.inputs) inputs.push_back(k == Program::kAbsent ? NDArray() : values_[k].examples[probe]);
+      results[probe] = example_results(*node.op, inputs, node.args);
+      survivors.push_back(probe);
+    } catch (Error& error) {
+      if (probes_->count == 1) throw;
+      if (first_failure) continue;
+      error.add_note(" (in a trace, with example numbers for the unknown extents)");
+      first_failure = std::current_exception();
+    }
+  }
+  if (survivors.size() < std::min<std::size_t>(probes_->count, 2)) {
+    if (first_failure) std::rethrow_exception(first_failure);
+    fail("the inputs have too many unknown extents to be traced");
+  }
+  probes_->live = std::move(survivors);
+
+  bool is_exact = std::ranges::all_of(node.inputs, [&](int k) { return k == Program::kAbsent || values_[k].is_exact; });
+  std::vector<Value> values(results[probes_->live[0]].arrays.size());
+  for (const std::size_t probe : probes_->live) {
+    require(results[probe].arrays.size() == values.size(), "its number of results depends on an unknown extent");
+    is_exact = is_exact && results[probe].are_exact;
+  }
+  for (std::size_t k = 0; k < values.size(); ++k) {
+    Value& value = values[k];
+    value.examples.resize(probes_->count);
+    for (const std::size_t probe : probes_->live) value.examples[probe] = std::move(results[probe].arrays[k]);
+    value.is_exact = is_exact;
+    value.info = {"", value.examples[probes_->live[0]].dtype(), common_shape(value)};
+  }
+  return values;
+}
+
+PartialShape GraphTracer::common_shape(const Value& value) const {
+  Dims common = value.examples[probes_->live[0]].shape();
+  for (const std::size_t probe : probes_->live) {
+    const IntSpan shape = value.examples[probe].shape();
+    if (shape.size() != common.size()) return PartialShape::unknown_rank();
+    for (std::size_t axis = 0; axis < common.size(); ++axis) {
+      if (shape[axis] != common[axis] || !value.is_exact) common[axis] = -1;
+    }
+  }
+  return PartialShape(IntSpan(common));
+}
+
+Arrays GraphTracer::captured() const {
+  Arrays arrays;
+  for (const int value : outside_values_) arrays.push_back(values_[value].outside);
+  return arrays;
+}
+
+Program GraphTracer::needed_part(std::vector<int> results) const {
+  Program program;
+  std::vector<int> sources(input_count_);
+  std::iota(sources.begin(), sources.end(), 0);
+  for (const int value : sources) program.inputs.push_back(values_[value].info);
+  for (const int value : outside_values_) program.weights.push_back({"", values_[sources.emplace_back(value)].outside});
+  program.nodes = nodes_;
+  program.outputs.resize(results.size());
+  program.output_values = std::move(results);
+  renumber(program, sources);
+  return pruned(program, program.output_values);
+}
+
+Subgraph GraphTracer::subgraph(std::vector<int> results) const { return as_subgraph(needed_part(std::move(results))); }
+
+Program GraphTracer::finish(std::vector<int> results, const std::vector<std::string>& names,
+                            const NamedArrays& weight_names) {
+  require(results.size() == names.size(), "the traced function returned ", results.size(), " array(s) for ",
+          names.size(), " output name(s)");
+  Program program = needed_part(results);
+  for (std::size_t k = 0; k < names.size(); ++k) {
+    program.outputs[k] = values_[results[k]].info;
+    program.outputs[k].name = names[k];
+  }
+  values_.clear();  // they hold the weights too
+
+  std::vector<int> sources;
+  std::vector<Program::Weight> used;
+  for (int value = 0; value < program.source_count(); ++value) {
+    const bool is_weight = value >= static_cast<int>(input_count_);
+    if (is_weight && !program.uses(value)) continue;
+    sources.push_back(value);
+    if (is_weight) used.push_back(std::move(program.weights[value - input_count_]));
+  }
+  program.weights = std::move(used);
+  name_weights(program.weights, weight_names);
+  renumber(program, sources);
+  program.check_names();
   return program;
 }
 

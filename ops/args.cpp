@@ -3,8 +3,8 @@
 namespace ndops {
 
 std::string_view to_string(ArgKind kind) {
-  static constexpr std::array<std::string_view, 8> kNames = {"nothing", "bool",   "int",  "float",
-                                                             "dtype",   "string", "ints", "floats"};
+  static constexpr std::array<std::string_view, 9> kNames = {"nothing", "bool", "int",    "float",   "dtype",
+                                                             "string",  "ints", "floats", "subgraph"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 
@@ -14,6 +14,7 @@ ArgValue::ArgValue(std::string value) : value_(std::move(value)) {}
 ArgValue::ArgValue(IntSpan values) : value_(std::in_place_type<Dims>) { std::get<Dims>(value_).append(values); }
 ArgValue::ArgValue(const Dims& values) : value_(values) {}
 ArgValue::ArgValue(const Floats& values) : value_(values) {}
+ArgValue::ArgValue(Subgraph value) : value_(std::move(value)) {}
 ArgValue::ArgValue(const ArgValue&) = default;
 ArgValue::ArgValue(ArgValue&&) noexcept = default;
 ArgValue& ArgValue::operator=(const ArgValue&) = default;
@@ -33,6 +34,7 @@ DataType ArgValue::as_data_type() const { return get<ArgKind::kDataType>(); }
 const std::string& ArgValue::as_string() const { return get<ArgKind::kString>(); }
 IntSpan ArgValue::as_ints() const { return get<ArgKind::kInts>(); }
 std::span<const double> ArgValue::as_floats() const { return get<ArgKind::kFloats>(); }
+const Subgraph& ArgValue::as_subgraph() const { return get<ArgKind::kSubgraph>(); }
 
 std::string to_string(const ArgValue& value) {
   switch (value.kind()) {
@@ -50,6 +52,8 @@ std::string to_string(const ArgValue& value) {
       return text("'", value.as_string(), "'");
     case ArgKind::kInts:
       return text(value.as_ints());
+    case ArgKind::kSubgraph:
+      return "a subgraph";
     case ArgKind::kFloats:
       break;
   }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "array/unknown_values.h"
 #include "ops/dispatch.h"
 #include "ops/op_rules.h"
 
@@ -191,6 +192,8 @@ std::size_t count_before_gradients(const DeclarableOp& forward, std::size_t tota
   for (std::size_t count = 1; count < total && count <= most; ++count) {
     try {
       if (count_results(count) == total - count) return count;
+    } catch (const UnknownValues&) {
+      throw;
     } catch (const Error& error) {
       if (error.code() != ErrorCode::kInvalidArgument) throw;
       if (count <= schema.inputs.size()) cause = text("; with ", count, " input(s): ", error.cause());
@@ -296,7 +299,9 @@ const ArgValue& named_arg(const OpSchema& schema, const Args& args, std::string_
 }
 
 Dims integers_in(const NDArray& array, std::string_view what) {
-  require(!array.is_traced(), "'", what, "' decides a shape, so it must have values, but it is a traced array");
+  if (array.is_traced()) {
+    throw UnknownValues(text("'", what, "' decides a shape, so it must have values, but it is a traced array"));
+  }
   Dims values;
   if (is_floating(array.dtype())) {
     for (const double value : array.to_vector<double>()) {

@@ -31,6 +31,9 @@ void CallKey::add(const Args& args) {
         add(std::ssize(value.as_floats()));
         for (const double item : value.as_floats()) add(std::bit_cast<int64_t>(item));
         break;
+      case ArgKind::kSubgraph:
+        add(value.as_subgraph().get());
+        break;
     }
   }
 }

@@ -22,6 +22,7 @@ struct CallList {
     int first_output = 0;        ///< The outputs' slots follow each other.
     ArraySpecs specs;
     SmallVector<int, 4> last_uses;  ///< The slots that nothing needs after this step.
+    int part = 0;                   ///< What Expander::begin_part was last given.
   };
   static constexpr int kAbsent = -1;
 

@@ -2,8 +2,10 @@
 
 #include "array/array_access.h"
 #include "array/plugin.h"
+#include "array/unknown_values.h"
 #include "ops/binding.h"
 #include "ops/dispatch.h"
+#include "ops/inlined_ops.h"
 #include "ops/op_rules.h"
 
 namespace ndops {
@@ -30,7 +32,13 @@ Support DeclarableOp::support(DeviceKind kind) const {
 }
 
 Arrays DeclarableOp::evaluate(const OpArgsHolder& holder) const {
-  const BoundCall bound = naming_errors(*this, [&] { return bind_positional(*this, holder); });
+  BoundCall bound;
+  try {
+    bound = naming_errors(*this, [&] { return bind_positional(*this, holder); });
+  } catch (const UnknownValues&) {
+    if (!Tracer::is_making_a_graph()) throw;
+    return positional_op(*this).call(holder.getInArrs(), positional_args(holder));
+  }
   return dispatch(*this, bound.inputs, bound.args);
 }
 

@@ -55,6 +55,7 @@ Arrays by_chain_rule(const DeclarableOp& op, ArraySpan inputs, const Args& args,
     if (wanted[k] != 0) sources.push_back(watched[k] = tape->watch(inputs[k]));
   }
   check_inputs(op.schema(), watched);
+  const RerunScope rerun(op.rules().is_inlined);
   const Arrays computed = run_body(op, watched, args);
   check_outputs(computed, outs);
   for (std::size_t k = 0; k < outs.size(); ++k) tape->substitute(computed[k], outs[k]);

@@ -15,6 +15,7 @@ namespace {
 using detail::ArrayAccess;
 
 constinit thread_local Tracer* current_tracer = nullptr;
+constinit thread_local bool is_rerun = false;
 
 NDArray draw_key(int64_t seed) {
   if (seed != 0) return NDArray::vector<int64_t>({seed, -1});  // the process's own stream counts up from 0
@@ -149,7 +150,11 @@ Arrays dispatch(const DeclarableOp& op, ArraySpan inputs, const Args& args, Arra
       keyed.back() = draw_key(named_arg(op.schema(), args, "seed").as_int());
       return dispatch(op, keyed, args, outputs);
     }
-    if (op.schema().uses_lists) return return_or_deliver(run_body(op, inputs, args), outputs);
+    require(!op.rules().stateful || !is_rerun, "a tape inside a trace can't go back through a random draw in a ",
+            "branch, a loop or an imported node; use Graph::gradients");
+    if (op.schema().uses_lists || (op.rules().is_inlined && !Tracer::is_making_a_graph())) {
+      return return_or_deliver(run_body(op, inputs, args), outputs);
+    }
     if (std::any_of(inputs.begin(), inputs.end(), Tape::has_marks)) return Tape::call(op, inputs, args, outputs);
     if (current_tracer == nullptr) return run(op, inputs, args, outputs);
     require(outputs.empty(), "can't write in place or into given outputs while tracing");
@@ -204,6 +209,9 @@ Device device_of(ArraySpan arrays, Device start) {
   }
   return start;
 }
+
+RerunScope::RerunScope(bool applies) : outer_(std::exchange(is_rerun, is_rerun || applies)) {}
+RerunScope::~RerunScope() { is_rerun = outer_; }
 
 Tracer::Tracer() {
   static std::atomic<std::uint64_t> count{0};

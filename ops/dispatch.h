@@ -42,6 +42,18 @@ decltype(auto) naming_errors(const DeclarableOp& op, const Body& body) {
   }
 }
 
+/// While one lives, the thread's stateful ops throw: a second run of a body wouldn't draw the numbers of the first.
+class RerunScope {
+ public:
+  explicit RerunScope(bool applies);
+  RerunScope(const RerunScope&) = delete;
+  RerunScope& operator=(const RerunScope&) = delete;
+  ~RerunScope();
+
+ private:
+  bool outer_;
+};
+
 /// Takes over every op that its thread calls, and returns arrays without elements in place of results.
 class Tracer {
  public:
@@ -53,6 +65,8 @@ class Tracer {
   virtual Arrays record(const DeclarableOp& op, ArraySpan inputs, const Args& args) = 0;
   /// Whether the caller is a composite's body, whose calls must be the same whenever it is expanded.
   virtual bool is_in_composite() const { return false; }
+  /// Whether it makes a graph, which holds calls as they were made.
+  virtual bool keeps_calls() const { return false; }
 
   /// Tells this tracer's arrays from those of any other, past or present. Never 0.
   std::uint64_t serial() const { return serial_; }
@@ -60,6 +74,7 @@ class Tracer {
   int value_of(const NDArray& array) const;
 
   static Tracer* current();
+  static bool is_making_a_graph() { return current() != nullptr && current()->keeps_calls(); }
 
   /// Makes a tracer, or none, the thread's current one while it lives.
   class Scope {

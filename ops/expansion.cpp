@@ -1,13 +1,8 @@
-// Turns code made of ops into a CallList.
+#include "ops/expansion.h"
 
-#include <cstring>
 #include <ranges>
-#include <unordered_map>
 
 #include "array/array_access.h"
-#include "ops/call_key.h"
-#include "ops/call_list.h"
-#include "ops/dispatch.h"
 #include "ops/execution.h"
 #include "ops/op_rules.h"
 
@@ -16,168 +11,171 @@ namespace {
 
 using detail::ArrayAccess;
 
-/// Calls on constants are computed while expanding, up to this many elements; cached lists keep the results.
-constexpr int64_t kLargestFolded = 256;
 constexpr int kDeepestNesting = 256;
 
-class Expander final : public Tracer {
+class Nesting {
  public:
-  explicit Expander(Device device) : device_(device) {}
-
-  NDArray add_input(const NDArray& example) {
-    ++list_.input_count;
-    if (example.defined()) return add_value(example.spec());
-    list_.slots.emplace_back();
-    return {};
-  }
-
-  Arrays record(const DeclarableOp& op, ArraySpan inputs, const Args& args) override {
-    if (depth_ == 0) outermost_ = &op;
-    if (!op.rules().body) return add_call(op, inputs, args, infer(op, inputs, args));
-    // The body is the definition, so it checks the call and gives the shapes even if a fused kernel runs instead.
-    require(depth_ < kDeepestNesting, "composites are nested more than ", kDeepestNesting, " deep");
-    const Nesting nesting(depth_);
-    Arrays results = run_body(op, inputs, args);
-    const Kernel* const fused = op.rules().kernel(device_.kind);
-    if (fused == nullptr || (fused->accepts && !fused->accepts(inputs, args))) return results;
-    ArraySpecs specs;
-    for (const NDArray& result : results) specs.push_back(result.spec());
-    return add_call(op, inputs, args, specs);
-  }
-
-  bool is_in_composite() const override { return depth_ > 0; }
-
-  CallList finish(ArraySpan results) {
-    for (const NDArray& result : results) {
-      require(result.defined(), "a result is an undefined array");
-      list_.results.push_back(slot_of(result));
-    }
-    drop_dead_steps();
-    renumber_slots();
-    return std::move(list_);
-  }
+  explicit Nesting(int& depth) : depth_(++depth) {}
+  ~Nesting() { --depth_; }
 
  private:
-  class Nesting {
-   public:
-    explicit Nesting(int& depth) : depth_(++depth) {}
-    ~Nesting() { --depth_; }
-
-   private:
-    int& depth_;
-  };
-
-  NDArray add_value(const ArraySpec& spec) {
-    list_.slots.push_back({spec, {}});
-    return ArrayAccess::traced(serial(), static_cast<int>(list_.slots.size()) - 1, spec);
-  }
-
-  /// Equal numbers share a slot, which lets the calls that use them be recognised as repeats.
-  int slot_of(const NDArray& array) {
-    if (!array.defined()) return CallList::kAbsent;
-    if (array.is_traced()) return value_of(array);
-    CallKey key;
-    key.add(array.shape_info().buffer());
-    if (array.size() == 1) {
-      int64_t bits = 0;
-      array.read(&bits, array.byte_size());
-      key.add(bits);
-    } else {
-      key.add(&ArrayAccess::buffer(array));
-      key.add(ArrayAccess::byte_offset(array));
-    }
-    const auto [entry, is_new] = constants_.try_emplace(key, static_cast<int>(list_.slots.size()));
-    if (is_new) list_.slots.push_back({array.spec(), ArrayAccess::view(array, array.shape_info())});
-    return entry->second;
-  }
-
-  bool can_fold(const DeclarableOp& op, ArraySpan inputs, const Args& args, const ArraySpecs& specs) const {
-    const auto is_constant = [](const NDArray& x) { return !x.defined() || (!x.is_traced() && x.device().is_cpu()); };
-    if (op.rules().stateful || !std::all_of(inputs.begin(), inputs.end(), is_constant)) return false;
-    if (op.rules().body && !device_.is_cpu()) return false;  // only that device's fused kernel has accepted the call
-    if (op.rules().view && op.rules().view({op, inputs, args}).has_value()) return true;
-    if (!op.rules().view && op.rules().kernel(DeviceKind::kCpu) == nullptr) return false;
-    const auto is_small = [](const ArraySpec& spec) { return element_count(spec.shape) <= kLargestFolded; };
-    return std::all_of(specs.begin(), specs.end(), is_small);
-  }
-
-  Arrays add_call(const DeclarableOp& op, ArraySpan inputs, const Args& args, const ArraySpecs& specs) {
-    CallList::Step step{.op = &op, .part_of = outermost_, .args = args, .inputs = {}, .specs = specs, .last_uses = {}};
-    CallKey key;
-    key.add(&op);
-    key.add(args);
-    for (const NDArray& input : inputs) key.add(int64_t{step.inputs.emplace_back(slot_of(input))});
-    if (const auto repeat = calls_.find(key); repeat != calls_.end()) return repeat->second;
-
-    Arrays results;
-    if (can_fold(op, inputs, args, specs)) {
-      results = fold(op, inputs, args, specs);
-    } else {
-      step.first_output = static_cast<int>(list_.slots.size());
-      for (const ArraySpec& spec : specs) results.push_back(add_value(spec));
-      list_.steps.push_back(std::move(step));
-    }
-    if (!op.rules().stateful) calls_.emplace(key, results);
-    return results;
-  }
-
-  static Arrays fold(const DeclarableOp& op, ArraySpan inputs, const Args& args, const ArraySpecs& specs) {
-    const Scope eager(nullptr);
-    if (op.rules().view) return {make_view(op, inputs[0], args)};
-    ArrayPointers pointers;
-    for (const NDArray& input : inputs) pointers.push_back(&input);
-    return run_kernel(op, pointers, args, specs, Device{});
-  }
-
-  /// Walks backwards, so the first sight of a slot is its last use.
-  void drop_dead_steps() {
-    used_.assign(list_.slots.size(), false);
-    for (const int slot : list_.results) used_[slot] = true;
-    std::vector<CallList::Step> live;
-    for (CallList::Step& step : std::views::reverse(list_.steps)) {
-      const auto first = used_.begin() + step.first_output;
-      if (std::find(first, first + std::ssize(step.specs), true) == first + std::ssize(step.specs)) continue;
-      const auto use = [&](int slot) {
-        if (slot == CallList::kAbsent || used_[slot]) return;
-        used_[slot] = true;
-        step.last_uses.push_back(slot);
-      };
-      for (int k = 0; k < std::ssize(step.specs); ++k) use(step.first_output + k);
-      for (const int slot : step.inputs) use(slot);
-      live.push_back(std::move(step));
-    }
-    list_.steps.assign(std::make_move_iterator(live.rbegin()), std::make_move_iterator(live.rend()));
-  }
-
-  void renumber_slots() {
-    std::vector<int> numbers(list_.slots.size());
-    std::vector<CallList::Slot> kept;
-    for (int slot = 0; slot < std::ssize(list_.slots); ++slot) {
-      numbers[slot] = static_cast<int>(kept.size());
-      if (slot < list_.input_count || used_[slot]) kept.push_back(std::move(list_.slots[slot]));
-    }
-    list_.slots = std::move(kept);
-    const auto renumber = [&](auto& slots) {
-      for (int& slot : slots) slot = slot == CallList::kAbsent ? slot : numbers[slot];
-    };
-    for (CallList::Step& step : list_.steps) {
-      step.first_output = numbers[step.first_output];
-      renumber(step.inputs);
-      renumber(step.last_uses);
-    }
-    renumber(list_.results);
-  }
-
-  Device device_;
-  int depth_ = 0;
-  const DeclarableOp* outermost_ = nullptr;
-  CallList list_;
-  std::unordered_map<CallKey, int, CallKey::Hash> constants_;
-  std::unordered_map<CallKey, Arrays, CallKey::Hash> calls_;
-  std::vector<bool> used_;
+  int& depth_;
 };
 
+Arrays fold(const DeclarableOp& op, ArraySpan inputs, const Args& args, const ArraySpecs& specs) {
+  const Tracer::Scope eager(nullptr);
+  if (op.rules().view) return {make_view(op, inputs[0], args)};
+  ArrayPointers pointers;
+  for (const NDArray& input : inputs) pointers.push_back(&input);
+  return run_kernel(op, pointers, args, specs, Device{});
+}
+
 }  // namespace
+
+NDArray Expander::add_input(const NDArray& example) {
+  input_slots_.push_back(static_cast<int>(list_.slots.size()));
+  if (example.defined()) return add_value(example.spec());
+  list_.slots.emplace_back();
+  return {};
+}
+
+NDArray Expander::hide_values(const NDArray& constant) {
+  return ArrayAccess::traced(serial(), slot_of(constant), constant.spec());
+}
+
+void Expander::begin_part(int part) {
+  part_ = part;
+  steps_before_part_ = list_.steps.size();
+}
+
+void Expander::abandon_part() {
+  list_.steps.resize(steps_before_part_);
+  calls_.clear();
+}
+
+Arrays Expander::record(const DeclarableOp& op, ArraySpan inputs, const Args& args) {
+  if (depth_ == 0) outermost_ = &op;
+  if (!op.rules().body) return add_call(op, inputs, args, infer(op, inputs, args));
+  // The body is the definition, so it checks the call and gives the shapes even if a fused kernel runs instead.
+  require(depth_ < kDeepestNesting, "composites are nested more than ", kDeepestNesting, " deep");
+  const Nesting nesting(depth_);
+  Arrays results = run_body(op, inputs, args);
+  const Kernel* const fused = op.rules().kernel(device_.kind);
+  if (fused == nullptr || (fused->accepts && !fused->accepts(inputs, args))) return results;
+  ArraySpecs specs;
+  for (const NDArray& result : results) specs.push_back(result.spec());
+  return add_call(op, inputs, args, specs);
+}
+
+CallList Expander::finish(ArraySpan results) {
+  for (const NDArray& result : results) {
+    require(result.defined(), "a result is an undefined array");
+    list_.results.push_back(slot_of(result));
+  }
+  drop_dead_steps();
+  renumber_slots();
+  return std::move(list_);
+}
+
+NDArray Expander::add_value(const ArraySpec& spec) {
+  list_.slots.push_back({spec, {}});
+  return ArrayAccess::traced(serial(), static_cast<int>(list_.slots.size()) - 1, spec);
+}
+
+/// Equal numbers share a slot, which lets the calls that use them be recognised as repeats.
+int Expander::slot_of(const NDArray& array) {
+  if (!array.defined()) return CallList::kAbsent;
+  if (array.is_traced()) return value_of(array);
+  CallKey key;
+  key.add(array.shape_info().buffer());
+  if (array.size() == 1) {
+    int64_t bits = 0;
+    array.read(&bits, array.byte_size());
+    key.add(bits);
+  } else {
+    key.add(&ArrayAccess::buffer(array));
+    key.add(ArrayAccess::byte_offset(array));
+  }
+  const auto [entry, is_new] = constants_.try_emplace(key, static_cast<int>(list_.slots.size()));
+  if (is_new) list_.slots.push_back({array.spec(), ArrayAccess::view(array, array.shape_info())});
+  return entry->second;
+}
+
+bool Expander::can_fold(const DeclarableOp& op, ArraySpan inputs, const Args& args, const ArraySpecs& specs) const {
+  const auto is_constant = [](const NDArray& x) { return !x.defined() || (!x.is_traced() && x.device().is_cpu()); };
+  if (op.rules().stateful || !std::all_of(inputs.begin(), inputs.end(), is_constant)) return false;
+  if (op.rules().body && !device_.is_cpu()) return false;  // only that device's fused kernel has accepted the call
+  if (op.rules().view && op.rules().view({op, inputs, args}).has_value()) return true;
+  if (!op.rules().view && op.rules().kernel(DeviceKind::kCpu) == nullptr) return false;
+  const auto is_small = [](const ArraySpec& spec) { return element_count(spec.shape) <= kLargestFolded; };
+  return std::all_of(specs.begin(), specs.end(), is_small);
+}
+
+Arrays Expander::add_call(const DeclarableOp& op, ArraySpan inputs, const Args& args, const ArraySpecs& specs) {
+  CallList::Step step{
+      .op = &op, .part_of = outermost_, .args = args, .inputs = {}, .specs = specs, .last_uses = {}, .part = part_};
+  CallKey key;
+  key.add(&op);
+  key.add(args);
+  for (const NDArray& input : inputs) key.add(int64_t{step.inputs.emplace_back(slot_of(input))});
+  if (const auto repeat = calls_.find(key); repeat != calls_.end()) return repeat->second;
+
+  Arrays results;
+  if (can_fold(op, inputs, args, specs)) {
+    results = fold(op, inputs, args, specs);
+  } else {
+    step.first_output = static_cast<int>(list_.slots.size());
+    for (const ArraySpec& spec : specs) results.push_back(add_value(spec));
+    list_.steps.push_back(std::move(step));
+  }
+  if (options_.merges_repeats && !op.rules().stateful) calls_.emplace(key, results);
+  return results;
+}
+
+/// Walks backwards, so the first sight of a slot is its last use.
+void Expander::drop_dead_steps() {
+  used_.assign(list_.slots.size(), false);
+  for (const int slot : list_.results) used_[slot] = true;
+  std::vector<CallList::Step> live;
+  for (CallList::Step& step : std::views::reverse(list_.steps)) {
+    const auto first = used_.begin() + step.first_output;
+    const bool is_dead = std::find(first, first + std::ssize(step.specs), true) == first + std::ssize(step.specs);
+    if (is_dead && options_.drops_dead_steps) continue;
+    const auto use = [&](int slot) {
+      if (slot == CallList::kAbsent || used_[slot]) return;
+      used_[slot] = true;
+      step.last_uses.push_back(slot);
+    };
+    for (int k = 0; k < std::ssize(step.specs); ++k) use(step.first_output + k);
+    for (const int slot : step.inputs) use(slot);
+    live.push_back(std::move(step));
+  }
+  list_.steps.assign(std::make_move_iterator(live.rbegin()), std::make_move_iterator(live.rend()));
+}
+
+void Expander::renumber_slots() {
+  std::vector<int> numbers(list_.slots.size(), CallList::kAbsent);
+  std::vector<CallList::Slot> kept;
+  const auto keep = [&](int slot) {
+    numbers[slot] = static_cast<int>(kept.size());
+    kept.push_back(std::move(list_.slots[slot]));
+  };
+  for (const int slot : input_slots_) keep(slot);
+  list_.input_count = static_cast<int>(kept.size());
+  for (int slot = 0; slot < std::ssize(list_.slots); ++slot) {
+    if (used_[slot] && numbers[slot] == CallList::kAbsent) keep(slot);
+  }
+  list_.slots = std::move(kept);
+  const auto renumber = [&](auto& slots) {
+    for (int& slot : slots) slot = slot == CallList::kAbsent ? slot : numbers[slot];
+  };
+  for (CallList::Step& step : list_.steps) {
+    step.first_output = numbers[step.first_output];
+    renumber(step.inputs);
+    renumber(step.last_uses);
+  }
+  renumber(list_.results);
+}
 
 CallList expand(ArraySpan examples, Device device, const std::function<Arrays(ArraySpan)>& body) {
   Expander expander(device);

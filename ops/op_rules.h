@@ -29,6 +29,9 @@ struct OpRules {
   bool constant_results = false;
   /// Whether results may be broadcast views, or share buffers. Only the tape, which copies at the end, sees them.
   bool loose_results = false;
+  /// Whether the body runs in the caller's place, so that tapes and expansions see only the ops that it calls. A graph
+  /// keeps such a call as one node, and going backwards through that node runs the body again.
+  bool is_inlined = false;
   /// For a derived op, the op whose positional form it shares, and how many gradients follow that op's arrays.
   static constexpr std::size_t kOnePerResult = -1;
   const DeclarableOp* forward = nullptr;
@@ -43,6 +46,8 @@ struct OpRules {
 
   mutable std::once_flag vjp_is_made;
   mutable const DeclarableOp* vjp = nullptr;
+  mutable std::once_flag positional_is_made;
+  mutable const DeclarableOp* positional = nullptr;
 };
 
 /// The type of an elementwise result, from its inputs' common type.

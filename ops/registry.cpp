@@ -6,6 +6,7 @@
 
 #include "array/fork_guard.h"
 #include "ops/derived_ops.h"
+#include "ops/inlined_ops.h"
 #include "ops/op_rules.h"
 
 namespace ndops {
@@ -120,7 +121,9 @@ const DeclarableOp* OpRegistrator::getOperation(std::string_view name) const {
   // A traced gradient names its ops "<op>_vjp", which are derived on demand. Each level costs more than the last.
   constexpr int kDeepest = 8;
   for (int depth = 0; depth <= kDeepest; ++depth) {
-    if (const DeclarableOp* op = listed_op(name)) {
+    const bool is_positional = name.starts_with(kPositionalPrefix);
+    if (const DeclarableOp* op = listed_op(is_positional ? name.substr(kPositionalPrefix.size()) : name)) {
+      if (is_positional) op = &positional_op(*op);
       for (; depth > 0; --depth) op = &vjp_op(*op);
       return op;
     }
@@ -143,7 +146,7 @@ std::vector<const DeclarableOp*> OpRegistrator::getAllOperations() const {
   const std::lock_guard lock(tables().mutex);
   std::vector<const DeclarableOp*> ops;
   for (const auto& [name, op] : tables().by_name) {
-    if (op != nullptr && op->getOpName() == name) ops.push_back(op);
+    if (op != nullptr && op->getOpName() == name && name.find('.') == std::string::npos) ops.push_back(op);
   }
   return ops;
 }

@@ -92,6 +92,7 @@ ndops_value to_c(const ArgValue& argument) {
     case ArgKind::kFloats:
       return {NDOPS_KIND_FLOATS, std::ssize(argument.as_floats()), 0, argument.as_floats().data()};
     case ArgKind::kNone:
+    case ArgKind::kSubgraph:
       break;
   }
   return {};

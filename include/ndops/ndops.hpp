@@ -7,6 +7,7 @@
 #include "ndops/array/parallel.h"
 #include "ndops/array/version.h"
 #include "ndops/cpu/info.h"
+#include "ndops/graph/control_flow.h"
 #include "ndops/graph/graph.h"
 #include "ndops/ops/autodiff.h"
 #include "ndops/ops/declare.h"

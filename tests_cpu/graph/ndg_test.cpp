@@ -37,7 +37,8 @@ struct Forgery {
   Graph load() const { return Graph::load_bytes(std::as_bytes(std::span(bytes))); }
   Graph load_with_new_checksum() {
     const std::size_t at = bytes.size() - 16;
-    put(at, XXH3_64bits(bytes.data(), at));
+    const auto length = get<std::uint64_t>(at - 8);
+    put(at, XXH3_64bits_withSeed(bytes.data(), std::min(at, (length + 63) / 64 * 64), length));
     return load();
   }
 

@@ -98,7 +98,7 @@ TEST_F(Plans, ReuseTheArenaAlongAChainAndDropRepeats) {
   });
   const PlanSummary summary = graph.prepare({placeholder(kFloat32, {1024})});
   EXPECT_EQ(summary.kernel_calls, 200);
-  EXPECT_EQ(summary.arena_bytes, 2 * 4096);
+  EXPECT_EQ(summary.arena_bytes, 0);
 }
 
 TEST_F(Plans, NameTheOpThatRejectsItsDataAndStayUsable) {

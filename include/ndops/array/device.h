@@ -38,6 +38,13 @@ class DeviceBackend {
   /// A place in a device's queue. Later places are greater, and 0 is always finished.
   using Ticket = std::uint64_t;
 
+  /// Work that was set down once, on fixed addresses, and can be queued again at little cost.
+  class Recording {
+   public:
+    virtual ~Recording() = default;
+    virtual void replay() = 0;
+  };
+
   virtual ~DeviceBackend() = default;
   virtual int device_count() const = 0;
   virtual std::string describe(int index) const = 0;
@@ -54,6 +61,9 @@ class DeviceBackend {
   virtual void wait(int index, Ticket ticket) = 0;
   /// Surrounds every kernel, which queues its work in `body`.
   virtual void run_kernel(int /*index*/, const std::string& /*op_name*/, const std::function<void()>& body) { body(); }
+  /// Sets down the kernels that `body` launches, without running them, and keeps the scratch memory that they take.
+  /// Null if the back end can't, and nothing has been queued then.
+  virtual std::unique_ptr<Recording> record(int /*index*/, const std::function<void()>& /*body*/) { return nullptr; }
   /// The vendor's handle of the queue.
   virtual void* native_queue(int /*index*/) { return nullptr; }
 };

@@ -33,6 +33,8 @@ class Error : public std::exception {
 
   /// Names the op that the error is leaving.
   void leave_op(std::string_view name);
+  /// Appends to the cause.
+  void add_note(std::string_view note);
 
  private:
   ErrorCode code_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <variant>
 
@@ -10,7 +11,11 @@ namespace NDOPS_API ndops {
 
 using Floats = SmallVector<double, 4>;
 
-enum class ArgKind : std::uint8_t { kNone, kBool, kInt, kFloat, kDataType, kString, kInts, kFloats };
+enum class ArgKind : std::uint8_t { kNone, kBool, kInt, kFloat, kDataType, kString, kInts, kFloats, kSubgraph };
+
+/// A branch or a loop's body. Only the graph runtime makes or reads one.
+struct Program;
+using Subgraph = std::shared_ptr<const Program>;
 
 std::string_view to_string(ArgKind kind);
 
@@ -33,6 +38,7 @@ class ArgValue {
   ArgValue(IntSpan values);
   ArgValue(const Dims& values);
   ArgValue(const Floats& values);
+  ArgValue(Subgraph value);
   ArgValue(const ArgValue&);
   ArgValue(ArgValue&&) noexcept;
   ArgValue& operator=(const ArgValue&);
@@ -48,12 +54,13 @@ class ArgValue {
   const std::string& as_string() const;
   IntSpan as_ints() const;
   std::span<const double> as_floats() const;
+  const Subgraph& as_subgraph() const;
 
  private:
   template <ArgKind kKind>
   const auto& get() const;
 
-  std::variant<std::monostate, bool, int64_t, double, DataType, std::string, Dims, Floats> value_;
+  std::variant<std::monostate, bool, int64_t, double, DataType, std::string, Dims, Floats, Subgraph> value_;
 };
 
 std::string to_string(const ArgValue& value);

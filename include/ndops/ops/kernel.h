@@ -60,6 +60,10 @@ struct Kernel {
   /// data, and the result may depend on nothing but it and the arguments.
   std::function<std::shared_ptr<const void>(const ArrayView& input, const Args& args)> prepare = {};
   int prepared_input = -1;
+
+  /// Whether a graph may record what `run` queues on an accelerator, and replay that in place of calling it. It must
+  /// then queue the same work for the same call, never wait, and use no memory but its arrays and Scratch.
+  bool replayable = false;
 };
 
 /// Gives an op its kernel for a kind of device, replacing any it had. The op may be declared before or after.

@@ -14,7 +14,8 @@ class OpRegistrator {
   /// The op with that name, alias or libnd4j hash, or null. Throws if its declaration is faulty or not unique.
   const DeclarableOp* getOperation(std::string_view name) const;
   const DeclarableOp* getOperation(int64_t hash) const;
-  /// Sorted by name, with the derived `_bp` and `_grad` ops.
+  /// Sorted by name, with the derived `_bp` and `_grad` ops. Those that only graphs use, such as `onnx.Conv`, are left
+  /// out.
   std::vector<const DeclarableOp*> getAllOperations() const;
 
  private:

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "graph/program.h"
+
+// The files that graphs come from. A reader throws an Error that says what is wrong; its caller adds the file's name,
+// and turns an invalid-argument code into a file one.
+
+namespace ndops {
+
+struct ModelFile {
+  std::span<const std::byte> bytes;   ///< Aligned to kAlignment.
+  std::shared_ptr<const void> owner;  ///< Keeps the bytes alive.
+  std::filesystem::path path;         ///< Empty for a model that came from memory.
+  /// Whether the bytes are mapped, so that reading them is costly and the file could change under them.
+  bool is_mapped = false;
+};
+
+/// Tells the format from the first bytes.
+Program load_model(const std::filesystem::path& path);
+Program load_model(std::span<const std::byte> bytes);
+
+Program read_ndg(const ModelFile& file);
+void write_ndg(const Program& program, const std::filesystem::path& path);
+
+Program import_onnx(const ModelFile& file);
+/// A bare FlatGraph, an .sdnb container or an .sdz archive.
+Program import_samediff(const ModelFile& file);
+
+}  // namespace ndops

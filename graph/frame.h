@@ -1,0 +1,57 @@
+#pragma once
+
+#include "graph/program.h"
+#include "ops/expansion.h"
+
+namespace ndops {
+
+/// What a plan may assume about a value in its later runs.
+enum class Stability : std::uint8_t {
+  kLayout,    ///< Only its layout is the same.
+  kBuffer,    ///< It is the same array, and its version tells whether it has changed.
+  kElements,  ///< Its elements are the same, so the plan may compute with them.
+};
+
+inline Stability stability_of_weight(const NDArray& weight, const GraphOptions& options) {
+  if (weight.is_volatile()) return Stability::kLayout;
+  const bool is_constant = weight.is_read_only() && weight.size() <= kLargestFolded && weight.device().is_cpu();
+  return is_constant && options.fold_constants ? Stability::kElements : Stability::kBuffer;
+}
+
+/// The values that are alive between the stretches of one run of a program.
+class Frame {
+ public:
+  /// Inputs beyond `stabilities` have only their layouts.
+  Frame(const Program& program, ArraySpan inputs, std::span<const Stability> stabilities, const GraphOptions& options)
+      : program_(program), inputs_(inputs), stabilities_(stabilities), options_(options) {}
+
+  /// Valid until the next `set`.
+  const NDArray& array(int value) const {
+    if (value < std::ssize(inputs_)) return inputs_[value];
+    return value < program_.source_count() ? program_.weights[value - inputs_.size()].array
+                                           : made_[places_[value]].first;
+  }
+  Stability stability(int value) const {
+    if (value < std::ssize(inputs_)) return value < std::ssize(stabilities_) ? stabilities_[value] : Stability::kLayout;
+    return value < program_.source_count() ? stability_of_weight(array(value), options_) : made_[places_[value]].second;
+  }
+
+  void set(int value, NDArray array, Stability stability) {
+    if (places_.empty()) places_.resize_for_overwrite(program_.last_use.size());
+    places_[value] = static_cast<int>(made_.size());
+    made_.emplace_back(std::move(array), stability);
+  }
+  void release(int value) {
+    if (value >= program_.source_count()) made_[places_[value]].first = NDArray();
+  }
+
+ private:
+  const Program& program_;
+  ArraySpan inputs_;
+  std::span<const Stability> stabilities_;
+  const GraphOptions& options_;
+  SmallVector<int, 32> places_;  // in made_, for the values that have been set
+  SmallVector<std::pair<NDArray, Stability>, 2> made_;
+};
+
+}  // namespace ndops

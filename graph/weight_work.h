@@ -1,0 +1,87 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "array/fork_guard.h"
+#include "graph/step.h"
+#include "ops/call_key.h"
+
+namespace ndops {
+
+/// Results that depend on weights and constants alone. All plans of a graph share each one, for as long as one of
+/// them needs it.
+class WeightResults {
+ private:
+  friend class WeightWork;
+  struct Entry {
+    std::uint64_t stamp = 0;  ///< Of the versions of the weights that it was made from; 0 before it is made.
+    std::shared_ptr<const void> value;
+  };
+
+  std::shared_ptr<Entry> share(const CallKey& key);
+
+  ForkSafeMutex table_mutex_;
+  std::unordered_map<CallKey, std::weak_ptr<Entry>, CallKey::Hash> entries_;
+  std::size_t next_sweep_ = 64;
+  ForkSafeMutex values_mutex_;  // guards what the entries hold; a thread that finds one being made waits for it
+};
+
+/// The part of a plan that depends on weights and constants alone, and is done again only where a weight has changed.
+/// The bases of its places are its own values.
+class WeightWork {
+ public:
+  /// What one run reads, and keeps alive.
+  struct Current {
+    SmallVector<const NDArray*, 16> held;
+    SmallVector<const void*, 8> prepared;  ///< Null where the kernel has declined.
+    SmallVector<std::shared_ptr<const void>, 8> owners;
+  };
+
+  WeightWork(WeightResults& results, Device device) : results_(&results), device_(device) {}
+
+  /// These two return the number of the first new value. A constant is known by its elements, and a weight by its
+  /// buffer. The step's outputs need only their layouts.
+  int add_source(const NDArray& array, bool is_weight);
+  int add_step(Step step);
+  /// Makes a value one of `held`, and returns its position there.
+  int hold(int value);
+  /// Has the step's kernel prepare one of its inputs, and returns the position in `prepared`.
+  int prepare(const Step& step, const Place& input);
+
+  bool is_source(int value) const { return values_[value].call < 0; }
+  int held_count() const { return static_cast<int>(held_.size()); }
+  int step_count() const { return static_cast<int>(calls_.size()); }
+  int preparation_count() const { return static_cast<int>(preparations_.size()); }
+
+  Current current() const;
+
+ private:
+  using Entry = WeightResults::Entry;
+  using Stamps = SmallVector<std::uint64_t, 32>;
+  struct Value {
+    NDArray source;
+    bool is_weight = false;
+    int call = -1;
+    int held = -1;
+    std::shared_ptr<Entry> identity = nullptr;  // of a source, once a key has needed it
+  };
+  struct Call {
+    Step step;
+    std::shared_ptr<Entry> entry;
+    bool is_held = false;
+  };
+
+  void add_to_key(CallKey& key, const Place& place);
+  Stamps stamps() const;
+  static bool is_current(const Call& call, const Stamps& stamps);
+  void refresh(const Stamps& stamps) const;
+
+  WeightResults* results_;
+  Device device_;
+  std::vector<Value> values_;
+  std::vector<Call> calls_;
+  std::vector<Call> preparations_;  // each with one input and no output
+  std::vector<int> held_;
+};
+
+}  // namespace ndops
