@@ -5,6 +5,7 @@
 
 #include "ndops/ops/math.h"
 #include "ops/primitives.h"
+#include "ops/taps.h"
 
 namespace ndops {
 namespace {
@@ -13,16 +14,6 @@ constexpr int kRowAxis = 1;
 constexpr int kColumnAxis = 2;
 /// TensorFlow and libnd4j read bicubic weights from a table of this many steps per pixel, which shows in their results.
 constexpr double kCubicSteps = 1024;
-/// Taps are gathered in at most this many groups, which bounds both the calls and the size of what is gathered.
-constexpr int64_t kMostGroups = 8;
-/// Pixels with fewer channels are too short to copy and weight one at a time.
-constexpr int64_t kWidePixel = 16;
-
-/// The old pixels that make each new one, and their weights: both [taps, new extent].
-struct Taps {
-  NDArray pixels;
-  NDArray weights;
-};
 
 double step_between(int64_t from, int64_t to, bool align_corners) {
   const int64_t ends = align_corners && from > 1 && to > 1 ? 1 : 0;
@@ -76,13 +67,6 @@ double radius_of(ResizeMethod method, double step) {
   }
 }
 
-/// Six times the cubic of Mitchell and Netravali with parameters B and C. Keys's has B = 0.
-NDArray cubic(const NDArray& x, double b, double c) {
-  const NDArray inner = (square(x) * ((x * (12 - (9 * b) - (6 * c))) + ((12 * b) + (6 * c) - 18))) + (6 - (2 * b));
-  const NDArray outer = square(2 - x) * (((2 - x) * b) + ((1 - x) * (6 * c)));
-  return where(x < 1, inner, outer);
-}
-
 NDArray sinc(const NDArray& x) { return where(x == 0, 1, sin(x * std::numbers::pi) / (x * std::numbers::pi)); }
 
 /// The filter at distances within its radius, up to a factor.
@@ -94,9 +78,9 @@ NDArray filter_at(const NDArray& distance, double step, const Resampling& how) {
     case ResizeMethod::kGaussian:
       return exp(square(distance) * -2);
     case ResizeMethod::kBicubic:
-      return cubic(distance, 0, -how.cubic_coefficient);
+      return cubic_filter(distance, 0, -how.cubic_coefficient);
     case ResizeMethod::kMitchellCubic:
-      return cubic(distance, 1.0 / 3, 1.0 / 3);
+      return cubic_filter(distance, 1.0 / 3, 1.0 / 3);
     case ResizeMethod::kLanczos3:
     case ResizeMethod::kLanczos5:
       return sinc(distance) * sinc(distance / radius);
@@ -129,51 +113,18 @@ Taps taps_between(int64_t from, int64_t to, const Resampling& how, DataType dtyp
           (weights / reduce(weights, ReduceMode::kSum, {0}, true)).as_type(dtype)};
 }
 
-/// [outer, old extent, inner] to [outer, new extent, inner].
-NDArray weighted_sum(const NDArray& x, const Taps& taps) {
-  const int64_t count = taps.pixels.extent(0);
-  const int64_t group = (count + kMostGroups - 1) / kMostGroups;
-  NDArray sum;
-  for (int64_t first = 0; first < count; first += group) {
-    const int64_t size = std::min(group, count - first);
-    const NDArray weights = reshaped(narrow(taps.weights, 0, first, size), {size, taps.pixels.extent(1), 1});
-    const NDArray terms = take(x, narrow(taps.pixels, 0, first, size), 1).as_type(weights.dtype()) * weights;
-    const NDArray part = size == 1 ? terms(Slice{}, 0) : reduce(terms, ReduceMode::kSum, {1}, false);
-    sum = sum.defined() ? sum + part : part;
-  }
-  return sum;
-}
-
-/// The same taps for each element of a pixel, in a row whose pixels lie end to end.
-Taps for_each_element(const Taps& taps, int64_t pixel_size) {
-  const Dims column = join({taps.pixels.shape(), {1}});
-  const Dims flat = {column[0], column[1] * pixel_size};
-  const NDArray elements = (reshaped(taps.pixels, column) * pixel_size) + iota(pixel_size);
-  if (!taps.weights.defined()) return {reshaped(elements, flat), {}};
-  return {reshaped(elements, flat), reshaped(broadcast(reshaped(taps.weights, column), elements.shape()), flat)};
-}
-
 bool changes_nothing(int64_t from, int64_t to, const Resampling& how) {
   const bool blurs = how.method == ResizeMethod::kGaussian || how.method == ResizeMethod::kMitchellCubic;
   return from == to && !blurs && how.grid != PixelGrid::kHalfPixelNn;
 }
 
 NDArray along_axis(const NDArray& x, int axis, int64_t to, const Resampling& how, DataType dtype) {
-  int64_t from = x.extent(axis);
+  const int64_t from = x.extent(axis);
   if (changes_nothing(from, to, how)) return x;
-  Dims shape = x.shape();
-  shape[axis] = to;
   const bool is_nearest = how.method == ResizeMethod::kNearest;
-  Taps taps =
-      is_nearest ? Taps{reshaped(nearest_pixels(from, to, how), {1, to}), {}} : taps_between(from, to, how, dtype);
-  int64_t inner = element_count(x.shape().subspan(axis + 1));
-  if (inner > 1 && inner < kWidePixel) {
-    taps = for_each_element(taps, inner);
-    from *= inner;
-    inner = 1;
-  }
-  const NDArray lines = reshaped(x, {element_count(x.shape().first(axis)), from, inner});
-  return reshaped(is_nearest ? take(lines, taps.pixels, 1) : weighted_sum(lines, taps), shape);
+  return apply_taps(
+      x, axis,
+      is_nearest ? Taps{reshaped(nearest_pixels(from, to, how), {1, to}), {}} : taps_between(from, to, how, dtype));
 }
 
 }  // namespace
