@@ -46,9 +46,14 @@ endif()
 ndops_need(FlatBuffers_FOUND FlatBuffers libflatbuffers-dev)
 find_path(NDOPS_RANDOM123_DIR Random123/philox.h)
 ndops_need(NDOPS_RANDOM123_DIR Random123 librandom123-dev)
+find_program(NDOPS_PROTOC protoc)
+ndops_need(NDOPS_PROTOC protoc protobuf-compiler)
+find_file(NDOPS_ONNX_SCHEMA onnx/onnx.proto)
+ndops_need(NDOPS_ONNX_SCHEMA "ONNX's schema" libonnx-dev)
 
 ndops_need_module(Highway libhwy hwy/highway.h libhwy-dev)
 ndops_need_module(XxHash libxxhash xxhash.h libxxhash-dev)
+ndops_need_module(Protobuf protobuf-lite google/protobuf/message_lite.h libprotobuf-dev)
 # libzip's CMake package fails unless its command-line tools are installed.
 ndops_need_module(LibZip libzip zip.h libzip-dev)
 
@@ -60,6 +65,7 @@ set(ENV{PKG_CONFIG_PATH} "${ndops_pkg_config_path}")
 
 if(NDOPS_BUILD_TESTS)
   ndops_need_package(GTest libgtest-dev)
+  ndops_need_package(rapidcheck librapidcheck-dev)
   find_file(ndops_gmock gmock/gmock.h NO_CACHE)
   if(NOT TARGET GTest::gmock)
     ndops_need(ndops_gmock GoogleMock libgmock-dev)

@@ -39,7 +39,7 @@ ndops_layer(array OpenMP::OpenMP_CXX Threads::Threads fmt::fmt PkgConfig::NDOPS_
 ndops_layer(ops)
 ndops_layer(blas OpenMP::OpenMP_CXX PkgConfig::NDOPS_OpenBLAS)
 ndops_layer(cpu PkgConfig::NDOPS_Highway)
-ndops_layer(graph flatbuffers::flatbuffers PkgConfig::NDOPS_XxHash)
+ndops_layer(graph flatbuffers::flatbuffers PkgConfig::NDOPS_XxHash PkgConfig::NDOPS_Protobuf)
 ndops_layer(bindings/c)
 
 set_source_files_properties(array/version.cpp PROPERTIES COMPILE_DEFINITIONS NDOPS_VERSION="${PROJECT_VERSION}")
@@ -61,6 +61,7 @@ add_custom_command(
   DEPENDS "${PROJECT_SOURCE_DIR}/graph/ndg.fbs")
 target_sources(ndops_graph PRIVATE "${ndops_generated}/ndg_generated.h")
 target_include_directories(ndops_graph SYSTEM PRIVATE "${ndops_generated}")
+include(cmake/onnx_schema.cmake)
 
 # A plug-in uses the library's internal headers, so the two must have been built from the same ones.
 file(GLOB_RECURSE ndops_shared_headers CONFIGURE_DEPENDS

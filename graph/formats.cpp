@@ -25,6 +25,7 @@ Program read_model(const ModelFile& file) {
   try {
     const Format format = format_of(file);
     if (format == Format::kNdg) return read_ndg(file);
+    if (format == Format::kOnnx) return import_onnx(file);
     fail("it is not an .ndg, ONNX or SameDiff file");
   } catch (const Error& error) {
     throw Error(error.code() == ErrorCode::kInvalidArgument ? ErrorCode::kFile : error.code(), error.what());

@@ -13,9 +13,10 @@ for group in "$@"; do
   case $group in
     build)
       packages+=(g++ make cmake ninja-build ccache pkg-config libhwy-dev libopenblas-openmp-dev libflatbuffers-dev
-        flatbuffers-compiler libzip-dev nlohmann-json3-dev libfmt-dev libcli11-dev librandom123-dev libxxhash-dev)
+        flatbuffers-compiler libzip-dev nlohmann-json3-dev libfmt-dev libcli11-dev librandom123-dev libxxhash-dev
+        libprotobuf-dev protobuf-compiler libonnx-dev)
       ;;
-    test) packages+=(libgtest-dev libgmock-dev python3) ;;
+    test) packages+=(libgtest-dev libgmock-dev librapidcheck-dev python3) ;;
     java) packages+=(default-jdk-headless junit5 patchelf) ;;
     python) packages+=(python3-dev python3-venv patchelf) ;;
     package) packages+=(dpkg-dev file patchelf xz-utils git) ;;

@@ -11,7 +11,7 @@ exec 9>"$venv.lock"
 flock 9
 if ! cmp -s "$requirements" "$venv/requirements.txt" || ! "$venv/bin/python" -c '' 2>/dev/null; then
   {
-    echo "Installing nanobind, NumPy, pytest and mypy in $venv"
+    echo "Installing nanobind, NumPy, pytest, mypy, ONNX and ONNX Runtime in $venv"
     python3 -m venv --clear "$venv"
     "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$requirements"
   } >&2

@@ -31,8 +31,8 @@ Attribute parse_attribute(std::string_view word) {
 
 ArgKind arg_kind_of(char kind) {
   using enum ArgKind;
-  return std::array{kInt, kFloat, kString, kInts, kFloats, kString, kDataType, kInt}.at(
-      std::string_view("ifsIFSdt").find(kind));
+  return std::array{kInt, kFloat, kString, kInts, kFloats, kString, kDataType, kInt, kInt}.at(
+      std::string_view("ifsIFSdty").find(kind));
 }
 
 }  // namespace

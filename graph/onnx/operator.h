@@ -66,9 +66,9 @@ struct Row {
   /// The oldest version of the operator that the lowering follows. It follows all later ones.
   int since;
   /// Every attribute of those versions, as "name:kind" apart by spaces. The kinds are i, f and s for an integer, a
-  /// float and a string, I, F and S for lists of them, d for an element type and t for a tensor. "mode:s=edge|wrap"
-  /// gives the strings that are supported. A node with any other attribute or string is refused when the model is
-  /// opened.
+  /// float and a string, I, F and S for lists of them, d for an element type, t for a tensor, and y for one that is
+  /// accepted and not passed on. "mode:s=edge|wrap" gives the strings that are supported. A node with any other
+  /// attribute or string is refused when the model is opened.
   const char* attributes;
   Lowering lowering;
   /// Whether it takes or gives a sequence, which is a list of arrays.

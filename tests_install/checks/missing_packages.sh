@@ -9,7 +9,7 @@ if PKG_CONFIG_LIBDIR=$PWD/nothing PKG_CONFIG_PATH='' cmake -S "$checkout" -B lac
 fi
 cat message.txt
 [[ $(grep -c 'CMake Error' message.txt) == 1 ]] || fail "there is more than one error"
-for package in libfmt-dev libcli11-dev libhwy-dev libxxhash-dev libzip-dev; do
+for package in libfmt-dev libcli11-dev libhwy-dev libprotobuf-dev libxxhash-dev libzip-dev; do
   grep -q "apt-get install.* $package" message.txt || fail "the command doesn't install $package"
 done
 

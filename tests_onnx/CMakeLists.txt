@@ -1,0 +1,15 @@
+# The ONNX importer's tests. They build models with the onnx package and run them through the Python package.
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+
+set(environment "PYTHONPATH=${PROJECT_BINARY_DIR}/python" PYTHONDONTWRITEBYTECODE=1)
+if(TARGET smoothstep_ops)
+  list(APPEND environment "NDOPS_SMOOTHSTEP_LIBRARY=$<TARGET_FILE:smoothstep_ops>")
+endif()
+
+file(GLOB tests CONFIGURE_DEPENDS test_*.py)
+foreach(test IN LISTS tests)
+  string(REGEX REPLACE ".*/test_(.*)\\.py$" "onnx.\\1" name "${test}")
+  add_test(NAME ${name} COMMAND "${Python_EXECUTABLE}" -m pytest --quiet "${test}")
+  set_tests_properties(${name} PROPERTIES LABELS onnx TIMEOUT 600 SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")
+endforeach()
