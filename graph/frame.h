@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/program.h"
+#include "ndops/ops/kernel.h"
 #include "ops/expansion.h"
 
 namespace ndops {
@@ -23,34 +24,40 @@ class Frame {
  public:
   /// Inputs beyond `stabilities` have only their layouts.
   Frame(const Program& program, ArraySpan inputs, std::span<const Stability> stabilities, const GraphOptions& options)
-      : program_(program), inputs_(inputs), stabilities_(stabilities), options_(options) {}
+      : program_(program),
+        inputs_(inputs),
+        stabilities_(stabilities),
+        options_(options),
+        places_(program.last_use.size() * sizeof(int)) {}
 
   /// Valid until the next `set`.
   const NDArray& array(int value) const {
     if (value < std::ssize(inputs_)) return inputs_[value];
     return value < program_.source_count() ? program_.weights[value - inputs_.size()].array
-                                           : made_[places_[value]].first;
+                                           : made_[place_of(value)].first;
   }
   Stability stability(int value) const {
     if (value < std::ssize(inputs_)) return value < std::ssize(stabilities_) ? stabilities_[value] : Stability::kLayout;
-    return value < program_.source_count() ? stability_of_weight(array(value), options_) : made_[places_[value]].second;
+    return value < program_.source_count() ? stability_of_weight(array(value), options_)
+                                           : made_[place_of(value)].second;
   }
 
   void set(int value, NDArray array, Stability stability) {
-    if (places_.empty()) places_.resize_for_overwrite(program_.last_use.size());
-    places_[value] = static_cast<int>(made_.size());
+    place_of(value) = static_cast<int>(made_.size());
     made_.emplace_back(std::move(array), stability);
   }
   void release(int value) {
-    if (value >= program_.source_count()) made_[places_[value]].first = NDArray();
+    if (value >= program_.source_count()) made_[place_of(value)].first = NDArray();
   }
 
  private:
+  int& place_of(int value) const { return places_.as<int>()[value]; }
+
   const Program& program_;
   ArraySpan inputs_;
   std::span<const Stability> stabilities_;
   const GraphOptions& options_;
-  SmallVector<int, 32> places_;  // in made_, for the values that have been set
+  Scratch places_;  // in made_, for the values that have been set
   SmallVector<std::pair<NDArray, Stability>, 2> made_;
 };
 

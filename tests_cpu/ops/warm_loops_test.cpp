@@ -120,5 +120,14 @@ TEST_F(WarmLoops, AGraphRunAllocatesNothing) {
   EXPECT_EQ(allocations_once_warm([&] { graph.run({images}); }), 0);
 }
 
+TEST_F(WarmLoops, AGraphWithALoopAndWorkOnWeightsAllocatesNothing) {
+  const Graph graph = Graph::trace({{"images", kFloat32, {-1, 1, 8, 8}}}, {"y"}, [&](ArraySpan in) {
+    const NDArray y = network(in[0], {weights[0] * 2, weights[1], weights[2] / 3, weights[3]});
+    return Arrays{while_loop([](ArraySpan s) { return reduce_max(s[0]) < 1e6; },
+                             [](ArraySpan s) { return Arrays{abs(s[0]) * 9}; }, {y})[0]};
+  });
+  EXPECT_EQ(allocations_once_warm([&] { graph.run({images}); }), 0);
+}
+
 }  // namespace
 }  // namespace ndops::test
