@@ -25,12 +25,22 @@ class SharedFactor {
 template <class T>
 using Factor = std::conditional_t<std::is_same_v<T, float>, PackedMatrix, SharedFactor<T>>;
 
+/// One for each group.
+template <class T>
+using Factors = std::vector<Factor<T>>;
+
+template <class T>
+blas::Matrix<const T> weights_of_group(const ArrayView& w, int64_t group, int64_t groups) {
+  const int64_t outputs = w.shape().back();
+  return {w.as<T>() + (group * (outputs / groups)), w.size() / outputs, outputs / groups, outputs};
+}
+
 template <class T>
 class Convolution {
  public:
   Convolution(const ArrayView& x, const ArrayView& w, const ArrayView& y, int64_t groups, const Sliding& sliding)
       : x_(x.as<T>()),
-        w_(w.as<T>()),
+        w_(w),
         y_(y.as<T>()),
         windows_(spatial_extents(x.shape()), w.shape().first(w.rank() - 2), spatial_extents(y.shape()), sliding),
         images_(x.shape()[0]),
@@ -45,9 +55,10 @@ class Convolution {
         is_pointwise_(depth_ == group_channels_ && spatial_extents(x.shape()) == spatial_extents(y.shape()) &&
                       std::ranges::count(join({sliding.pad_before, sliding.pad_after}), 0) == 2 * (x.rank() - 2)) {}
 
-  void forward() const {
+  void forward(const Factors<T>* prepared) const {
     for (int64_t group = 0; group < groups_; ++group) {
-      const Factor<T> weights(weights_of(group));
+      std::optional<Factor<T>> own;
+      const Factor<T>& weights = prepared != nullptr ? (*prepared)[group] : own.emplace(weights_of(group));
       parallel_for(
           ceil_div(positions_, tile_rows_), grain_for(work_per_row() * tile_rows_), [&](int64_t begin, int64_t end) {
             const Scratch tile = make_tile();
@@ -85,7 +96,7 @@ class Convolution {
     const int64_t parts =
         std::clamp<int64_t>(std::min(positions_ / tile_rows_, kMostPartialValues / size), 1, kMostParts);
     const Scratch partial = Scratch::of<T>((parts - 1) * size);
-    const auto sums_of = [&](int64_t part) { return part == 0 ? w_ : partial.as<T>() + ((part - 1) * size); };
+    const auto sums_of = [&](int64_t part) { return part == 0 ? w_.as<T>() : partial.as<T>() + ((part - 1) * size); };
     parallel_for(parts, grain_for(work_per_row() * (positions_ / parts)), [&](int64_t begin, int64_t end) {
       const Scratch tile = make_tile();
       for (int64_t part = begin; part < end; ++part) {
@@ -99,7 +110,8 @@ class Convolution {
         });
       }
     });
-    for (int64_t part = 1; part < parts; ++part) std::transform(w_, w_ + size, sums_of(part), w_, std::plus());
+    T* const total = sums_of(0);
+    for (int64_t part = 1; part < parts; ++part) std::transform(total, total + size, sums_of(part), total, std::plus());
   }
 
  private:
@@ -108,9 +120,7 @@ class Convolution {
   int64_t work_per_row() const { return depth_ * ceil_div(group_outputs_, 8); }
   Scratch make_tile() const { return Scratch::of<T>(checked_multiply(tile_rows_, depth_)); }
 
-  blas::Matrix<const T> weights_of(int64_t group) const {
-    return {w_ + (group * group_outputs_), depth_, group_outputs_, outputs_};
-  }
+  blas::Matrix<const T> weights_of(int64_t group) const { return weights_of_group<T>(w_, group, groups_); }
   template <class Element>
   blas::Matrix<Element> outputs_of(int64_t group, int64_t first, int64_t rows) const {
     return {y_ + (first * outputs_) + (group * group_outputs_), rows, group_outputs_, outputs_};
@@ -147,7 +157,7 @@ class Convolution {
   }
 
   T* x_;
-  T* w_;
+  ArrayView w_;
   T* y_;
   Windows windows_;
   int64_t images_;
@@ -175,7 +185,8 @@ void convolution(const KernelCall& call) {
     } else if (groups > 1 && (mode == ConvMode::kInputGradient ? out : a).shape().back() == groups) {
       convolve_depthwise(mode, a, b, out, sliding);
     } else if (mode == ConvMode::kForward) {
-      Convolution<T>(a, b, out, groups, sliding).forward();
+      Convolution<T>(a, b, out, groups, sliding)
+          .forward(std::is_same_v<T, float> ? static_cast<const Factors<T>*>(call.prepared) : nullptr);
     } else if (mode == ConvMode::kInputGradient) {
       Convolution<T>(out, b, a, groups, sliding).input_gradient();
     } else {
@@ -184,7 +195,19 @@ void convolution(const KernelCall& call) {
   });
 }
 
-NDOPS_CPU_KERNEL(convolution, {.run = convolution});
+std::shared_ptr<const void> pack_filters(const ArrayView& w, const Args& args) {
+  const int64_t groups = args[1].as_int();
+  const bool is_depthwise = groups > 1 && w.shape()[w.rank() - 2] == 1;
+  if (static_cast<ConvMode>(args[0].as_int()) != ConvMode::kForward || is_depthwise || w.dtype() != kFloat32 ||
+      !w.info->is_contiguous() || w.size() == 0) {
+    return nullptr;
+  }
+  auto packed = std::make_shared<Factors<float>>();
+  for (int64_t group = 0; group < groups; ++group) packed->emplace_back(weights_of_group<float>(w, group, groups));
+  return packed;
+}
+
+NDOPS_CPU_KERNEL(convolution, {.run = convolution, .prepare = pack_filters, .prepared_input = 1});
 
 }  // namespace
 }  // namespace ndops::cpu

@@ -1,5 +1,4 @@
 # To forge files whose checksum is right and whose contents are wrong.
 target_link_libraries(${target} PRIVATE PkgConfig::XxHash)
 
-find_package(rapidcheck REQUIRED)
 target_link_libraries(${target} PRIVATE rapidcheck)

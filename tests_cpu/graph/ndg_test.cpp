@@ -134,7 +134,7 @@ TEST_F(Ndg, KeepsWeightsOfEveryTypeAndLayoutAlignedAndReadOnly) {
 TEST_F(Ndg, SavingALoadedGraphGivesTheSameBytesAndItsWeightsGetPacked) {
   const Forgery file = file_of(small_model());
   EXPECT_EQ(file_of(Graph::load(path)).bytes, file.bytes);
-  EXPECT_EQ(Graph::load(path).prepare({x}).prepared_weights, 1);
+  EXPECT_EQ(Graph::load(path).prepare({x}).prepared_weights, 2);
 }
 
 TEST_F(Ndg, EveryTruncationAndEveryChangedByteIsAFileError) {

@@ -202,7 +202,7 @@ TEST(Passes, ANewLengthCopiesAndPacksNoWeight) {
     const NDArray y = matmul(x, w.as_type(kFloat32).transpose());
     return conv2d(y.reshape({-1, 512, 1, 1}), filter.permute({2, 3, 1, 0}));
   });
-  EXPECT_EQ(graph.prepare({placeholder(kFloat32, {1, 512})}).prepared_weights, 1);
+  EXPECT_EQ(graph.prepare({placeholder(kFloat32, {1, 512})}).prepared_weights, 2);
   EXPECT_EQ(without(graph, &GraphOptions::prepare_weights).prepare({placeholder(kFloat32, {1, 512})}).prepared_weights,
             0);
   host_allocator().reset_peak();

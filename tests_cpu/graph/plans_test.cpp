@@ -189,6 +189,22 @@ TEST_F(PreparedWeights, PackedProductsEqualEagerAtAwkwardSizes) {
   }
 }
 
+TEST_F(PreparedWeights, PackedFiltersEqualEagerInEveryTypeAndGrouping) {
+  for (const DataType type : {kFloat16, kFloat32, kFloat64}) {
+    for (const int group_channels : {1, 2, 6}) {
+      const NDArray stored = whole_numbers({18, group_channels, 3, 2}, type);
+      const Function function = [&](ArraySpan in) {
+        const Args args = {0, 6 / group_channels, Dims{}, Dims{1, 1}, Dims{1, 1}, Dims{1, 0}, Dims{0, 1}};
+        return find_op("convolution").call({in[0], stored.permute({2, 3, 1, 0})}, args);
+      };
+      const Graph graph = trace({-1, 5, 5, 6}, 1, function, type);
+      const NDArray x = whole_numbers({3, 5, 5, 6}, type);
+      EXPECT_EQ(graph.prepare({x}).prepared_weights, type != kFloat64 && group_channels > 1 ? 1 : 0);
+      expect_as_eager(graph, function, x);
+    }
+  }
+}
+
 TEST_F(PreparedWeights, ProductsEqualEagerInEveryTypeAndForSlicesOfOneWeight) {
   for (const DataType input : {kInt32, kFloat16, kBFloat16, kFloat32, kFloat64}) {
     for (const DataType weight : {input, kFloat32}) {
