@@ -8,6 +8,7 @@
 #include <limits>
 #include <unordered_map>
 
+#include "cuda/capture.h"
 #include "cuda/status.h"
 #include "cuda/uploader.h"
 
@@ -21,10 +22,11 @@ void* unless_full(cudaError_t status, void* block) {
   return status == cudaSuccess ? block : nullptr;
 }
 
-/// Queued work may still use a block that is given back, and cudaFree doesn't promise to wait for it.
+/// Queued work may still use a block that is given back, and cudaFree doesn't promise to wait for it. Only the stream
+/// is waited for, since waiting for the device fails while any thread captures.
 class DeviceMemory final : public Allocator {
  public:
-  explicit DeviceMemory(int index) : index_(index) {}
+  DeviceMemory(int index, const std::atomic<cudaStream_t>& stream) : index_(index), stream_(stream) {}
   void* allocate(std::size_t bytes) override {
     const CurrentDevice current(index_);
     void* block = nullptr;
@@ -35,13 +37,14 @@ class DeviceMemory final : public Allocator {
     int before = index_;
     check_later(cudaGetDevice(&before));
     check_later(cudaSetDevice(index_));
-    check_later(cudaDeviceSynchronize());
+    if (stream_ != nullptr) check_later(cudaStreamSynchronize(stream_));
     check_later(cudaFree(block));
     check_later(cudaSetDevice(before));
   }
 
  private:
   int index_;
+  const std::atomic<cudaStream_t>& stream_;
 };
 
 class PinnedMemory final : public Allocator {
@@ -60,21 +63,28 @@ bool is_pinned(const void* memory) {
   return attributes.type == cudaMemoryTypeHost;
 }
 
-/// Numbers the messages of checks, so that a kernel can name one. When there are too many, the old ones are forgotten.
+/// Numbers the messages of checks, so that a kernel can name one. When there are too many, those whose number nobody
+/// holds are forgotten.
 class CheckMessages {
  public:
-  int64_t number_of(const std::string& message) {
-    constexpr std::size_t kMostKept = 4096;
-    if (numbers_.size() >= kMostKept && !numbers_.contains(message)) numbers_.clear();
-    return numbers_.try_emplace(message, ++issued_).first->second;
+  std::shared_ptr<const int64_t> number_of(const std::string& message) {
+    if (const auto found = numbers_.find(message); found != numbers_.end()) return found->second;
+    if (numbers_.size() >= most_kept_) {
+      std::erase_if(numbers_, [](const auto& entry) { return entry.second.use_count() == 1; });
+      most_kept_ = kRoom + (2 * numbers_.size());
+    }
+    return numbers_.emplace(message, std::make_shared<const int64_t>(++issued_)).first->second;
   }
   std::string text_of(int64_t number) const {
-    const auto found = std::ranges::find(numbers_, number, [](const auto& entry) { return entry.second; });
+    const auto found = std::ranges::find(numbers_, number, [](const auto& entry) { return *entry.second; });
     return found != numbers_.end() ? found->first : "its condition doesn't hold";
   }
 
  private:
-  std::unordered_map<std::string, int64_t> numbers_;
+  static constexpr std::size_t kRoom = 4096;
+
+  std::unordered_map<std::string, std::shared_ptr<const int64_t>> numbers_;
+  std::size_t most_kept_ = kRoom;
   int64_t issued_ = 0;
 };
 
@@ -84,26 +94,38 @@ struct Faults {
 };
 
 /// One device. All its work goes on one stream, in order, which is what lets the allocator hand a block out again
-/// as soon as it is released. The stream is made on first use, since a context takes time and memory.
+/// as soon as it is released. The stream is made on first use, since a context takes time and memory. A thread
+/// that is capturing gets the capture's queue and allocator instead.
 class Unit {
  public:
-  explicit Unit(int index) : index_(index), allocator_(std::make_unique<DeviceMemory>(index)) {
+  explicit Unit(int index)
+      : index_(index), allocator_(std::make_unique<DeviceMemory>(index, stream_)), recorder_(index, allocator_) {
     // Allocating and freeing stall the device, so blocks go back only when memory runs out.
     allocator_.set_cache_limit(std::numeric_limits<std::size_t>::max());
   }
 
-  CachingAllocator& allocator() { return allocator_; }
+  CachingAllocator& allocator() {
+    Capture* const capture = Capture::on(index_);
+    return capture != nullptr ? capture->scratch() : allocator_;
+  }
   cudaStream_t stream() { return static_cast<cudaStream_t>(queue().stream); }
 
   const Queue& queue() {
     if (!is_started_.load(std::memory_order_acquire)) start();
-    return queue_;
+    const Capture* const capture = Capture::on(index_);
+    return capture != nullptr ? capture->queue() : queue_;
+  }
+
+  std::unique_ptr<DeviceBackend::Recording> record(const std::function<void()>& body) {
+    return recorder_.record(queue(), body);
   }
 
   CheckReport check_report(const std::string& message) {
     if (!is_started_.load(std::memory_order_acquire)) start();
     const std::lock_guard lock(mutex_);
-    return {check_fault_on_device_, messages_.number_of(message)};
+    const std::shared_ptr<const int64_t> number = messages_.number_of(message);
+    if (Capture* const capture = Capture::on(index_)) capture->keep(number);
+    return {check_fault_on_device_, *number};
   }
 
   /// A ticket is only a count, which costs far less than an event after every op. Waiting for any unfinished one
@@ -111,6 +133,7 @@ class Unit {
   DeviceBackend::Ticket mark() { return ++issued_; }
 
   void wait(DeviceBackend::Ticket ticket) {
+    Capture::forbid(index_, "wait");
     if (ticket <= finished_) return;
     const DeviceBackend::Ticket issued = issued_;
     const CurrentDevice current(index_);
@@ -132,6 +155,7 @@ class Unit {
 
   DeviceBackend::Ticket upload(void* to, const void* from, std::size_t bytes) {
     if (bytes == 0) return 0;
+    Capture::forbid(index_, "upload");
     const CurrentDevice current(index_);
     if (!is_started_.load(std::memory_order_acquire)) start();
     const bool pinned = is_pinned(from);
@@ -174,13 +198,15 @@ class Unit {
     check_fault_on_device_ = &static_cast<Faults*>(memory)->check;
     cudaStream_t created = nullptr;
     check(cudaStreamCreateWithFlags(&created, cudaStreamNonBlocking));
-    queue_.stream = created;
+    queue_.stream = stream_ = created;
     uploader_ = std::make_unique<Uploader>(created);
     is_started_.store(true, std::memory_order_release);
   }
 
   int index_;
+  std::atomic<cudaStream_t> stream_{nullptr};
   CachingAllocator allocator_;
+  Recorder recorder_;
   std::mutex mutex_;
   std::atomic<bool> is_started_{false};
   Queue queue_;
@@ -219,6 +245,7 @@ class Backend final : public DeviceBackend {
   }
   void download(int index, void* host_memory, const void* device_memory, std::size_t bytes) override {
     if (bytes == 0) return;
+    Capture::forbid(index, "download");
     const CurrentDevice current(index);
     check(cudaMemcpyAsync(host_memory, device_memory, bytes, cudaMemcpyDeviceToHost, unit(index).stream()));
   }
@@ -230,6 +257,9 @@ class Backend final : public DeviceBackend {
     check(cudaSetDevice(index));
     const NamedRange range(op_name);
     body();
+  }
+  std::unique_ptr<Recording> record(int index, const std::function<void()>& body) override {
+    return unit(index).record(body);
   }
   void* native_queue(int index) override { return unit(index).stream(); }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "cuda/capture.h"
 #include "cuda/cudnn_support.h"
 #include "ops/lru_cache.h"
 
@@ -49,6 +50,8 @@ class Plan {
     for (; !choices_.empty(); choices_.erase_at(0)) {
       const Scratch workspace(choices_[0].workspace_bytes, device);
       if (is_supported(queue(handle, choices_[0], workspace.as<void>(), x, w, y))) return true;
+      // The capture may be the only reason, and then the algorithm is still the best one outside it.
+      Capture::forbid(device.index, "change its algorithm");
     }
     return false;
   }

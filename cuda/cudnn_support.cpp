@@ -2,12 +2,15 @@
 
 #include <limits>
 
+#include "cuda/capture.h"
+
 namespace ndops::cuda::cudnn {
 namespace {
 
 struct DeviceState {
-  std::mutex mutex;
+  std::recursive_mutex mutex;
   cudnnHandle_t handle = nullptr;
+  cudaStream_t stream = nullptr;
 };
 
 DeviceState& state_of(Device device) {
@@ -40,11 +43,19 @@ bool is_supported(cudnnStatus_t status, const std::source_location& where) {
 }
 
 Handle::Handle(Device device) : lock_(state_of(device).mutex), handle_(state_of(device).handle) {
-  if (handle_ != nullptr) return;
-  allocator_of(device).release_cached();  // cuDNN allocates for itself
-  auto created = make(cudnnCreate, cudnnDestroy);
-  check(cudnnSetStream(created.get(), static_cast<cudaStream_t>(backend_of(device).native_queue(device.index))));
-  handle_ = state_of(device).handle = created.release();
+  DeviceState& state = state_of(device);
+  if (handle_ == nullptr) {
+    Capture::forbid(device.index, "start cuDNN");
+    allocator_of(device).release_cached();  // cuDNN allocates for itself
+    handle_ = state.handle = make(cudnnCreate, cudnnDestroy).release();
+  }
+  // A handle has inner streams, and one that has joined a capture stays in it to the end.
+  if (Capture* const capture = Capture::on(device.index)) capture->hold(state.mutex);
+  auto* const stream = static_cast<cudaStream_t>(backend_of(device).native_queue(device.index));
+  if (stream == state.stream) return;
+  state.stream = nullptr;
+  check(cudnnSetStream(handle_, stream));
+  state.stream = stream;
 }
 
 cudnnDataType_t type_of(DataType dtype) {

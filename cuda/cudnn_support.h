@@ -14,14 +14,15 @@ void check(cudnnStatus_t status, const std::source_location& where = std::source
 /// False if cuDNN says that it has no way to do this; throws on any other failure.
 bool is_supported(cudnnStatus_t status, const std::source_location& where = std::source_location::current());
 
-/// The device's handle, bound to its stream, for one thread at a time. The device must be current.
+/// The device's handle, bound to the stream that this thread's work goes on, for one thread at a time. The device must
+/// be current.
 class Handle {
  public:
   explicit Handle(Device device);
   operator cudnnHandle_t() const { return handle_; }
 
  private:
-  std::unique_lock<std::mutex> lock_;
+  std::unique_lock<std::recursive_mutex> lock_;
   cudnnHandle_t handle_;
 };
 

@@ -102,7 +102,8 @@ void add_factorisation_kernels() {
         }
       });
     };
-    add_kernel(name, {.run = run});
+    // Not replayable: some of cuSOLVER's routines wait for the device and choose their next step on the host.
+    register_kernel(name, DeviceKind::kCuda, {.run = run});
   });
 }
 

@@ -6,7 +6,9 @@
 
 namespace ndops::cuda {
 
+/// For a kernel that keeps the rules of `Kernel::replayable`.
 inline void add_kernel(std::string_view op_name, Kernel kernel) {
+  kernel.replayable = true;
   register_kernel(op_name, DeviceKind::kCuda, std::move(kernel));
 }
 

@@ -38,7 +38,8 @@ Kernel on_any_layout(std::function<void(const KernelCall&)> run, int in_place_in
           .strided_inputs = true,
           .strided_outputs = true,
           .takes_halves = true,
-          .in_place_inputs = in_place_inputs};
+          .in_place_inputs = in_place_inputs,
+          .replayable = true};
 }
 
 bool register_copying_kernels(DeviceKind kind) {

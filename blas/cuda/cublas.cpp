@@ -3,6 +3,7 @@
 #include "blas/cuda/cublas.h"
 
 #include <cublasLt.h>
+#include <cuda_runtime_api.h>
 
 #include <bit>
 #include <mutex>
@@ -29,6 +30,11 @@ bool is_supported(cublasStatus_t status, const std::source_location& where = std
   if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_ARCH_MISMATCH) return false;
   check(status, where);
   return true;
+}
+
+bool may_be_capturing(cudaStream_t stream) {
+  cudaStreamCaptureStatus status{};
+  return cudaStreamIsCapturing(stream, &status) != cudaSuccess || status != cudaStreamCaptureStatusNone;
 }
 
 template <class Handle>
@@ -152,10 +158,13 @@ class Plan {
       return product.dtype == kFloat64 ? static_cast<const void*>(&kDoubles[value]) : &kFloats[value];
     };
     const Scratch workspace(choice_.workspaceSize, device);
+    auto* const stream = static_cast<cudaStream_t>(backend_of(device).native_queue(device.index));
     const cublasStatus_t status =
         cublasLtMatmul(handle_, operation_.get(), scalar(1), product.b.data, left_.get(), product.a.data, right_.get(),
                        scalar(0), product.c, out_.get(), product.c, out_.get(), &choice_.algo, workspace.as<void>(),
-                       choice_.workspaceSize, static_cast<cudaStream_t>(backend_of(device).native_queue(device.index)));
+                       choice_.workspaceSize, stream);
+    // The capture may be the only reason for a refusal, and then the plan is still good outside it.
+    if (status != CUBLAS_STATUS_SUCCESS && may_be_capturing(stream)) check(status);
     is_usable_ = is_supported(status);
     return is_usable_;
   }

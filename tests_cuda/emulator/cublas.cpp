@@ -283,5 +283,6 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
       p.run<float>(cblas_sgemm, static_cast<float>(x), a, b, static_cast<float>(y), c, d);
     }
   };
+  if (!survives_quirk(stream, d)) return CUBLAS_STATUS_NOT_SUPPORTED;
   return enqueue(stream, work) == cudaSuccess ? CUBLAS_STATUS_SUCCESS : kFailed;
 }

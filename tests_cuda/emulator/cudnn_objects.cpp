@@ -110,7 +110,13 @@ cudnnStatus_t queue_result(cudnnHandle_t handle, const void* alpha, const void* 
       }
     });
   };
-  return enqueue(object_of<Session>(handle).stream, work) == cudaSuccess ? CUDNN_STATUS_SUCCESS : kExecutionFailed;
+  auto& session = object_of<Session>(handle);
+  const bool is_tied = session.joined_capture != 0 && capture_of(session.joined_stream) == session.joined_capture;
+  NDOPS_DEMAND(kExecutionFailed, !is_tied || session.stream == session.joined_stream);
+  session.joined_stream = session.stream;
+  session.joined_capture = capture_of(session.stream);
+  if (!survives_quirk(session.stream, out)) return kNotSupported;
+  return enqueue(session.stream, work) == cudaSuccess ? CUDNN_STATUS_SUCCESS : kExecutionFailed;
 }
 
 }  // namespace ndops::emulator

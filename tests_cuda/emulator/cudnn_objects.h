@@ -18,6 +18,9 @@ using Triple = std::array<int64_t, 3>;
 struct Session {
   int device;
   cudaStream_t stream = nullptr;
+  /// The last capture that the handle's inner streams joined. They are of no use outside it until it ends.
+  cudaStream_t joined_stream = nullptr;
+  std::uint64_t joined_capture = 0;
 };
 
 /// A tensor or a filter, as [N, C, D, H, W]. One of rank 4 has a depth of 1.

@@ -19,6 +19,18 @@ bool is_set_to(const char* variable, std::string_view value) {
 
 bool refuses() { return is_set_to("NDOPS_EMULATOR_REFUSE", "1"); }
 bool is_told_to_fail(std::string_view function) { return is_set_to("NDOPS_EMULATOR_FAIL", function); }
+bool has_quirk(std::string_view quirk) { return is_set_to("NDOPS_EMULATOR_QUIRK", quirk); }
+
+bool survives_quirk(cudaStream_t stream, void* device_memory) {
+  if (capture_of(stream) == 0) return true;
+  const char byte = 0;
+  void* block = nullptr;
+  if (has_quirk("wait")) cudaStreamSynchronize(stream);
+  if (has_quirk("allocate")) cudaMalloc(&block, 1);
+  if (has_quirk("upload")) cudaMemcpyAsync(device_memory, &byte, 1, cudaMemcpyHostToDevice, stream);
+  cudaGetLastError();  // each library has a runtime of its own
+  return !has_quirk("refuse");
+}
 
 void complain(const char* function, const char* rule) {
   std::fprintf(stderr, "CUDA emulator: %s needs %s\n", function, rule);

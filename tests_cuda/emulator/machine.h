@@ -1,10 +1,12 @@
 #pragma once
 
 // What the mocks of NVIDIA's libraries share. Where the documentation allows several behaviours, they choose the one
-// most likely to expose a mistake. Two variables, read at every call, change what they do:
+// most likely to expose a mistake. These variables, read at every call, change what they do:
 //
 //   NDOPS_EMULATOR_REFUSE=1     cuBLASLt and cuDNN support nothing.
 //   NDOPS_EMULATOR_FAIL=<name>  That function fails. Kernel launches go by the name cudaLaunchKernel.
+//   NDOPS_EMULATOR_QUIRK=<what> During a capture, cuBLASLt and cuDNN do what a real library might: `wait` for their
+//                               stream, `allocate`, `upload` from the stack, or `refuse`.
 
 #include <cuda_runtime_api.h>
 
@@ -24,6 +26,9 @@ inline constexpr int kPoison = 0xff;
 
 bool refuses();
 bool is_told_to_fail(std::string_view function);
+bool has_quirk(std::string_view quirk);
+/// Acts out a library's quirk if the stream is capturing. False if the library is to refuse the call.
+bool survives_quirk(cudaStream_t stream, void* device_memory);
 
 /// Prints which rule a call broke, which its status alone wouldn't say.
 void complain(const char* function, const char* rule);
@@ -33,8 +38,11 @@ void complain(const char* function, const char* rule);
 int current_device();
 /// Whether these bytes lie within one allocation of the current device.
 bool is_on_device(const void* first, std::size_t bytes);
-/// Fails unless the stream belongs to the current device. The work runs when somebody waits for it.
+/// Fails unless the stream belongs to the current device. The work runs when somebody waits for it, or, if the
+/// stream is capturing, at each launch of the graph.
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> work);
+/// A number for the capture that the stream is in, or 0.
+std::uint64_t capture_of(cudaStream_t stream);
 /// As a kernel launch does, leaves a failure for cudaGetLastError.
 void launch(void* stream, std::function<void()> work);
 

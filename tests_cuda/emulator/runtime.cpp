@@ -1,78 +1,23 @@
 // The CUDA runtime. Nothing runs until somebody waits for it, and no call waits unless NVIDIA promises that it does:
 // neither freeing memory nor copying pageable memory does.
 
+#include "tests_cuda/emulator/runtime.h"
+
 #include <algorithm>
-#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <deque>
-#include <mutex>
 #include <utility>
-
-#include "tests_cuda/emulator/machine.h"
-#include "tests_cuda/emulator/memory.h"
 
 namespace ndops::emulator {
 namespace {
 
-constexpr int kDevices = 2;
 constexpr int kMultiprocessors = 4;
-
-struct Stream {
-  int device;
-  std::deque<std::function<void()>> pending = {};
-  std::uint64_t finished = 0;
-
-  std::uint64_t end() const { return finished + pending.size(); }
-};
-
-struct Event {
-  int device;
-  Stream* stream = nullptr;  // until it is recorded
-  std::uint64_t position = 0;
-};
-
-struct Machine {
-  std::recursive_mutex mutex;
-  std::array<Memory, kDevices> memories;
-  std::map<const std::byte*, std::size_t> pinned;
-  std::deque<Stream> streams;
-  std::deque<Event> events;
-};
-
-/// Holds the lock for as long as it lives.
-class Locked {
- public:
-  Locked() : lock_(machine().mutex) {}
-  Machine* operator->() const { return &machine(); }
-
- private:
-  static Machine& machine() {
-    static auto* const instance = new Machine;  // arrays may be freed during exit
-    return *instance;
-  }
-
-  std::lock_guard<std::recursive_mutex> lock_;
-};
 
 thread_local int current = 0;
 thread_local cudaError_t last_error = cudaSuccess;
 
-cudaError_t failure(cudaError_t status) { return last_error = status; }
-cudaError_t invalid() { return failure(cudaErrorInvalidValue); }
-cudaError_t bad_handle() { return failure(cudaErrorInvalidResourceHandle); }
-cudaError_t unknown() { return failure(cudaErrorUnknown); }
 bool exists(int device) { return device >= 0 && device < kDevices; }
-
-/// Null for anything else, which includes the default stream: the plug-in has no business on it.
-template <class Object>
-Object* find(std::deque<Object>& all, const void* handle) {
-  for (Object& each : all) {
-    if (&each == handle) return &each;
-  }
-  return nullptr;
-}
 
 void run_until(Stream& stream, std::uint64_t position) {
   const Locked machine;
@@ -117,6 +62,10 @@ ErrorText text_of(cudaError_t status) {
       return {"cudaErrorInvalidDevice", "emulated bad device"};
     case cudaErrorInvalidResourceHandle:
       return {"cudaErrorInvalidResourceHandle", "emulated bad handle"};
+    case cudaErrorStreamCaptureUnsupported:
+      return {"cudaErrorStreamCaptureUnsupported", "emulated call that a capture forbids"};
+    case cudaErrorStreamCaptureInvalidated:
+      return {"cudaErrorStreamCaptureInvalidated", "emulated earlier fault in a capture"};
     default:
       return {"cudaErrorUnknown", "emulated failure"};
   }
@@ -124,15 +73,26 @@ ErrorText text_of(cudaError_t status) {
 
 }  // namespace
 
+cudaError_t failure(cudaError_t status) { return last_error = status; }
+
 int current_device() { return current; }
 
 bool is_on_device(const void* first, std::size_t bytes) { return Locked()->memories[current].holds(first, bytes); }
 
-cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
+cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) { return enqueue(stream, Node{std::move(work)}); }
+
+cudaError_t enqueue(cudaStream_t stream, Node node) {
   const Locked machine;
   Stream* const queue = find(machine->streams, stream);
   NDOPS_DEMAND(bad_handle(), queue != nullptr && queue->device == current);
-  queue->pending.push_back(std::move(work));
+  if (!queue->capture) {
+    queue->pending.push_back(std::move(node.work));
+    return cudaSuccess;
+  }
+  if (queue->capture->is_invalidated) return failure(cudaErrorStreamCaptureInvalidated);
+  // CUDA would take another thread's work into the graph, where it doesn't belong.
+  if (queue->capture->thread != std::this_thread::get_id()) crash("a thread queued work in another's capture");
+  queue->capture->graph->nodes.push_back(std::move(node));
   return cudaSuccess;
 }
 
@@ -198,12 +158,14 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
 
 cudaError_t cudaMalloc(void** block, size_t bytes) {
   NDOPS_MAY_FAIL(unknown());
+  NDOPS_UNSAFE_IN_CAPTURE();
   *block = bytes == 0 ? nullptr : Locked()->memories[current].allocate(bytes);
   return *block != nullptr || bytes == 0 ? cudaSuccess : failure(cudaErrorMemoryAllocation);
 }
 
 cudaError_t cudaFree(void* block) {
   NDOPS_MAY_FAIL(unknown());
+  NDOPS_UNSAFE_IN_CAPTURE();
   if (block == nullptr) return cudaSuccess;
   const int owner = owner_of(block);
   NDOPS_DEMAND(invalid(), owner >= 0 && Locked()->memories[owner].release(block));
@@ -212,6 +174,7 @@ cudaError_t cudaFree(void* block) {
 
 cudaError_t cudaHostAlloc(void** block, size_t bytes, unsigned flags) {
   NDOPS_MAY_FAIL(unknown());
+  NDOPS_UNSAFE_IN_CAPTURE();
   NDOPS_DEMAND(invalid(), (flags & ~(cudaHostAllocPortable | cudaHostAllocMapped | cudaHostAllocWriteCombined)) == 0);
   if (bytes > Memory::kCapacity || posix_memalign(block, 256, bytes) != 0) return failure(cudaErrorMemoryAllocation);
   std::memset(*block, kPoison, bytes);
@@ -221,6 +184,7 @@ cudaError_t cudaHostAlloc(void** block, size_t bytes, unsigned flags) {
 
 cudaError_t cudaFreeHost(void* block) {
   NDOPS_MAY_FAIL(unknown());
+  NDOPS_UNSAFE_IN_CAPTURE();
   const auto entry = Locked()->pinned.extract(static_cast<std::byte*>(block));
   NDOPS_DEMAND(invalid(), !entry.empty());
   explicit_bzero(block, entry.mapped());  // a memset before free would be optimised away
@@ -252,7 +216,10 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   NDOPS_DEMAND(invalid(), kind == cudaMemcpyHostToDevice ? owner_of(from) < 0 : is_on_device(from, bytes));
   const auto [low, high] = std::minmax({reinterpret_cast<std::uintptr_t>(to), reinterpret_cast<std::uintptr_t>(from)});
   NDOPS_DEMAND(invalid(), high - low >= bytes);
-  return enqueue(stream, [=] { std::memcpy(to, from, bytes); });
+  Node node{[=] { std::memcpy(to, from, bytes); }, cudaGraphNodeTypeMemcpy};
+  node.copy.srcPtr.ptr = const_cast<void*>(from);
+  node.copy.dstPtr.ptr = to;
+  return enqueue(stream, std::move(node));
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
@@ -264,9 +231,11 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   NDOPS_MAY_FAIL(unknown());
+  NDOPS_UNSAFE_IN_CAPTURE();
   const Locked machine;
   Stream* const queue = find(machine->streams, stream);
   NDOPS_DEMAND(bad_handle(), queue != nullptr);
+  if (queue->capture) return break_capture(*queue);
   run_until(*queue, queue->end());
   return cudaSuccess;
 }
@@ -274,6 +243,9 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 cudaError_t cudaDeviceSynchronize() {
   NDOPS_MAY_FAIL(unknown());
   const Locked machine;
+  for (Stream& stream : machine->streams) {
+    if (stream.device == current && stream.capture) return break_capture(stream);  // in every mode, from any thread
+  }
   for (Stream& stream : machine->streams) {
     if (stream.device == current) run_until(stream, stream.end());
   }
@@ -293,12 +265,14 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   Event* const mark = find(machine->events, event);
   Stream* const queue = find(machine->streams, stream);
   NDOPS_DEMAND(bad_handle(), mark != nullptr && queue != nullptr && mark->device == queue->device);
+  if (queue->capture) crash("events in a capture aren't emulated");
   *mark = {mark->device, queue, queue->end()};
   return cudaSuccess;
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   NDOPS_MAY_FAIL(unknown());
+  NDOPS_UNSAFE_IN_CAPTURE();
   const Locked machine;
   const Event* const mark = find(machine->events, event);
   NDOPS_DEMAND(bad_handle(), mark != nullptr);
@@ -312,6 +286,7 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
   const Event* const mark = find(machine->events, event);
   NDOPS_DEMAND(bad_handle(), mark != nullptr);
   NDOPS_DEMAND(invalid(), flags == cudaEventWaitDefault);
+  if (capture_of(stream) != 0) crash("events in a capture aren't emulated");
   // A copy, since recording the event again doesn't change what is waited for.
   return enqueue(stream, [recorded = *mark] {
     if (recorded.stream != nullptr) run_until(*recorded.stream, recorded.position);
