@@ -1,5 +1,7 @@
 #include "array/array_access.h"
+#include "array/device_waits.h"
 #include "graph/plan.h"
+#include "graph/replay.h"
 #include "ops/execution.h"
 
 namespace ndops {
@@ -29,34 +31,19 @@ void launch_on_host(const Step& step, const ArrayViews& inputs, const ArrayViews
     backend.download(device.index, host_inputs[k].as<std::byte>() + (low * width),
                      inputs[k].as<std::byte>() + (low * width), (high - low) * width);
   }
-  synchronize(device);
+  if (!inputs.empty()) synchronize(device);  // drawing a random key needn't wait
   launch(*step.kernel, {*step.op, step.args, host_inputs, host_outputs, Device{}}, false);
+  DeviceBackend::Ticket copies_read = 0;
   for (std::size_t k = 0; k < outputs.size(); ++k) {
     if (outputs[k].size() == 0) continue;
-    backend.upload(device.index, outputs[k].data, host_outputs[k].data, outputs[k].info->byte_size());
+    const std::size_t bytes = outputs[k].info->byte_size();
+    copies_read = std::max(copies_read, backend.upload(device.index, outputs[k].data, host_outputs[k].data, bytes));
   }
-  synchronize(device);  // the uploads read the copies
+  wait_for(device, copies_read);
 }
 
-}  // namespace
-
-Arrays Plan::run(ArraySpan inputs, Profiler* profiler) const {
-  const WeightWork::Current weights = weight_work.current();
-  Arrays outputs;
-  for (const ShapeInfo& layout : fresh) outputs.push_back(ArrayAccess::allocate(layout, device));
-  const Scratch arena(arena_bytes, device);
-
-  SmallVector<const NDArray*, 32> arrays;
-  for (const NDArray& input : inputs) arrays.push_back(&input);
-  arrays.append(weights.held);
-  const std::size_t read_count = arrays.size();
-  for (const NDArray& output : outputs) arrays.push_back(&output);
-  const auto access_to = [&](std::size_t base) { return base < read_count ? Access::kRead : Access::kWrite; };
-
-  SmallVector<std::byte*, 32> bases;
-  for (std::size_t k = 0; k < arrays.size(); ++k)
-    bases.push_back(ArrayAccess::acquire(*arrays[k], device, access_to(k)));
-  bases.push_back(arena.as<std::byte>());
+void launch_steps(std::span<const Step> steps, std::span<std::byte* const> bases, const WeightWork::Current& weights,
+                  Device device, Profiler* profiler) {
   const auto views_of = [&](const std::vector<Place>& places) {
     ArrayViews views;
     for (const Place& place : places) {
@@ -74,6 +61,35 @@ Arrays Plan::run(ArraySpan inputs, Profiler* profiler) const {
              false);
     });
     span.finish();
+  }
+}
+
+}  // namespace
+
+Arrays Plan::run(ArraySpan inputs, Profiler* profiler) const {
+  const WeightWork::Current weights = weight_work.current();
+  Arrays outputs;
+  for (const ShapeInfo& layout : fresh) outputs.push_back(ArrayAccess::allocate(layout, device));
+
+  SmallVector<const NDArray*, 32> arrays;
+  for (const NDArray& input : inputs) arrays.push_back(&input);
+  arrays.append(weights.held);
+  const std::size_t read_count = arrays.size();
+  for (const NDArray& output : outputs) arrays.push_back(&output);
+  const auto access_to = [&](std::size_t base) { return base < read_count ? Access::kRead : Access::kWrite; };
+
+  SmallVector<std::byte*, 32> bases;
+  for (std::size_t k = 0; k < arrays.size(); ++k)
+    bases.push_back(ArrayAccess::acquire(*arrays[k], device, access_to(k)));
+  const auto launch_some = [&](std::span<std::byte* const> at, std::size_t first, std::size_t end) {
+    launch_steps(std::span(steps).subspan(first, end - first), at, weights, device, profiler);
+  };
+  Replay* const replayer = profiler == nullptr ? replay.get() : nullptr;
+  if (replayer == nullptr || !replayer->try_run(bases, std::ref(launch_some))) {
+    const Scratch arena(arena_bytes, device);
+    bases.push_back(arena.as<std::byte>());
+    launch_some(bases, 0, steps.size());
+    if (replayer != nullptr) replayer->note_plain_run();
   }
 
   if (!device.is_cpu()) {

@@ -6,6 +6,8 @@
 
 namespace ndops {
 
+class Replay;
+
 /// A call list for one set of input layouts: kernel calls on fixed places in memory. Views have been worked out, so
 /// they cost nothing. The bases of its places are the inputs, then what `weight_work` holds, then `fresh`, then the
 /// arena. A plan is never changed by running it.
@@ -25,7 +27,8 @@ struct Plan {
   int64_t arena_bytes = 0;
   std::vector<Step> steps = {};
   std::vector<Result> results = {};
-  bool may_replay = false;  ///< GraphOptions::replay_on_device.
+  /// The one part that runs change, behind a lock of its own. Null if the plan is always launched kernel by kernel.
+  std::shared_ptr<Replay> replay = nullptr;
 };
 
 /// One of a call list's inputs.

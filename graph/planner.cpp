@@ -1,5 +1,6 @@
 #include "graph/arena_layout.h"
 #include "graph/plan.h"
+#include "graph/replay.h"
 #include "ops/execution.h"
 #include "ops/op_rules.h"
 
@@ -16,7 +17,6 @@ class Planner {
  public:
   Planner(const CallList& list, std::span<const PlanSource> sources, const PlanContext& context)
       : list_(list), options_(context.options), plan_{context.device, {context.weight_results, context.device}} {
-    plan_.may_replay = options_.replay_on_device;
     places_.resize(list.slots.size());
     for (int slot = 0; slot < std::ssize(places_); ++slot) {
       const bool is_source = slot < list.input_count;
@@ -47,6 +47,7 @@ class Planner {
     }
     if (options_.run_in_place) overwrite_dying_inputs();
     assign_memory();
+    if (options_.replay_on_device) plan_.replay = Replay::of(plan_);
     return std::move(plan_);
   }
 

@@ -25,7 +25,7 @@ function(add_emulated_test name filter)
 endfunction()
 
 set(layers Matmul.*:Windows.*:Normalization.*)
-set(runtime Runtime.*:Graphs.*)
+set(runtime Runtime.*:Graphs.*:Replay.*)
 add_emulated_test(Registry Registry.*)
 add_emulated_test(Layers ${layers})
 add_emulated_test(Runtime ${runtime})

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "device_test.h"
+#include "ndops/graph/control_flow.h"
 #include "ndops/graph/graph.h"
 #include "ndops/ops/autodiff.h"
 #include "ndops/ops/elementwise.h"
@@ -266,6 +267,62 @@ TEST_F(Graphs, ATracedTrainingStepLearnsAsOnTheCpu) {
     return stack(history);
   };
   expect_as_on_cpu("the losses", losses, kThroughTheModel);
+}
+
+/// Doubles or halves what it is given, through a weight, until its sum of squares passes 1000 or 6 turns are over.
+Graph branching_loop(const NDArray& w) {
+  const auto function = [&](ArraySpan in) {
+    const auto goes_on = [](ArraySpan state) { return where(state[1] < 6, reduce_sum(state[0] * state[0]) < 1000, 0); };
+    const auto turn = [&](ArraySpan state) {
+      const auto grow = [](ArraySpan a) { return Arrays{(a[0] * 2) + tanh(matmul(a[0], a[1]))}; };
+      const auto shrink = [](ArraySpan a) { return Arrays{(a[0] / 2) - tanh(matmul(a[0], a[1]))}; };
+      return Arrays{cond(reduce_sum(state[0]) > 0, grow, shrink, {state[0], w})[0], state[1] + 1};
+    };
+    return Arrays{while_loop(goes_on, turn, {in[0], NDArray::zeros({}, kInt32)})[0]};
+  };
+  return Graph::trace({{"x", kFloat32, {-1, 4}}}, {"y"}, function, {{"w", w}});
+}
+
+TEST_F(Graphs, BranchesLoopsAndTheirGradientsAgreeWithTheCpu) {
+  const Graph graph = branching_loop(random.reals(kFloat32, {4, 4}, -0.2, 0.2));
+  const Graph gradients = graph.gradients("y", {"x", "w"});
+  for (int run = 0; run < 12; ++run) {
+    const NDArray x = random.reals(kFloat32, {3, 4}, 1, 2) * (run % 2 == 0 ? run + 1 : -run);
+    expect_as_on_cpu(text("run ", run), [&] { return graph.run({x})[0]; }, kThroughTheModel);
+    for (const int output : {1, 2}) {
+      expect_as_on_cpu(text("gradient ", output), [&] { return gradients.run({x})[output]; }, kThroughTheModel);
+    }
+  }
+}
+
+TEST_F(Graphs, ShapesMayDependOnData) {
+  const Graph graph = Graph::trace({{"x", kFloat32, {-1}}}, {"y"}, [](ArraySpan in) {
+    const auto is_small = [](ArraySpan state) { return reduce_sum(state[0]) < 100; };
+    const auto extend = [](ArraySpan state) { return Arrays{concat({state[0], (state[0] * 2) + 1})}; };
+    return Arrays{(while_loop(is_small, extend, {abs(in[0]) + 1})[0] * 3) - 1};
+  });
+  for (int run = 0; run < 12; ++run) {
+    const NDArray x = whole(kFloat32, {2}, 0, 1 + (run % 4 * 20));
+    expect_as_on_cpu(text("run ", run), [&] { return graph.run({x})[0]; });
+  }
+}
+
+TEST_F(Graphs, WorkOnWeightsAloneIsKeptOnEachDeviceAndRenewed) {
+  const NDArray w = whole(kFloat32, {20, 20});
+  const Graph graph = Graph::trace({{"x", kFloat32, {-1, 20}}}, {"y", "squared"}, [&](ArraySpan in) {
+    const NDArray squared = matmul(w, w) + 1;
+    return Arrays{matmul(in[0], squared), squared};
+  });
+  for (int run = 0; run < 12; ++run) {
+    const NDArray x = whole(kFloat32, {1 + (run % 2), 20});
+    if (run % 5 == 4) w += 1;
+    const NDArray squared = matmul(w, w) + 1;
+    expect_close("on the CPU", graph.run({x})[0], matmul(x, squared));
+    const Arrays results = graph.run({x.to(kGpu)});
+    expect_close("on the device", results[0], matmul(x, squared));
+    expect_close("a result of weights alone", results[1], squared);
+    results[1].assign(0);
+  }
 }
 
 }  // namespace

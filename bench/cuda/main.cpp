@@ -1,5 +1,5 @@
 // Times ops on the first GPU. Each line is a row's name, its seconds per call, and for work that memory limits, its
-// bytes per second over those of a device-to-device copy; tabs lie between. with_pytorch.py times the same rows.
+// bytes per second over those of a device-to-device copy; tabs lie between. with_pytorch.py times the same ops.
 // With --small the arrays are tiny, which only shows that every row runs.
 
 #include <cuda_runtime_api.h>
@@ -58,6 +58,26 @@ class Bench {
     print("add 4x4", seconds_per_call([&] { add(x, x); }, 2000));
   }
 
+  /// Kernels so short that launching them takes most of the time.
+  void small_model() const {
+    constexpr int64_t kWidth = 64;
+    Arrays weights;
+    for (int layer = 0; layer < 12; ++layer) weights.push_back(random_normal({kWidth, kWidth}, 0, 0.1));
+    const NDArray bias = random_normal({kWidth});
+    const Graph graph = Graph::trace({{"x", kFloat32, {1, kWidth}}}, {"y"}, [&](ArraySpan in) {
+      NDArray x = in[0];
+      for (const NDArray& w : weights) x = layer_norm(x + tanh(xw_plus_b(x, w, bias)), bias, bias);
+      return Arrays{x};
+    });
+    const NDArray x = random_normal({1, kWidth});
+    for (const bool replays : {false, true}) {
+      const Graph model = graph.with_options({.replay_on_device = replays});
+      for (int run = 0; run < 4; ++run) model.run({x});
+      print(text("12 layers of 64, ", replays ? "replayed" : "launched"),
+            seconds_per_call([&] { model.run({x}); }, 200));
+    }
+  }
+
  private:
   /// The median of several rounds, each of which queues its calls and then waits.
   double seconds_per_call(const std::function<void()>& work, int calls = 20) const {
@@ -106,6 +126,7 @@ int main(int argc, char** argv) try {
     bench.memory_bound(dtype);
     bench.compute_bound(dtype);
   }
+  bench.small_model();
   bench.small_op();
   return 0;
 } catch (const std::exception& error) {

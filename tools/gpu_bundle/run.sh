@@ -82,7 +82,7 @@ run_tests() {
 run_sanitizer() {
   local sanitizer
   local quick='Elementwise.Vectors*:Elementwise.Transposes*:Reductions.Nan*:Indexing.*:Windows.Pooling*:Normalization.*'
-  quick+=':Runtime.ABadIndex*:Graphs.ATraced*'
+  quick+=':Runtime.ABadIndex*:Graphs.ATraced*:Replay.AWarmPlan*'
   sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin command -v compute-sanitizer) || {
     note compute-sanitizer "skipped: not installed"
     return
