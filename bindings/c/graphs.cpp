@@ -1,41 +1,23 @@
-#include "bindings/c/values.h"
-#include "ndops/graph/graph.h"
+#include "bindings/c/graphs.h"
 
 using namespace ndops;
 using namespace ndops::c;
 
-namespace {
+Graph::Names c::names_of(const char* const* names, std::size_t count, const char* what) {
+  Graph::Names result;
+  for (const char* const name : given_items(names, count, what)) result.emplace_back(given_text(name, what));
+  return result;
+}
 
-/// A graph's inputs or outputs in C's form. The names stay in the graph.
-class Ports {
- public:
-  explicit Ports(std::span<const ValueInfo> values) : shapes_(values.size()) {
-    for (const ValueInfo& value : values) {
-      Dims& shape = shapes_[ports_.size()];
-      if (value.shape.has_rank()) shape = extents_of(value.shape);
-      ports_.push_back({value.name.c_str(), static_cast<ndops_dtype>(value.dtype),
-                        value.shape.has_rank() ? value.shape.rank() : -1, shape.data()});
-    }
-  }
-
-  void show(const ndops_port** ports, size_t* count) const {
-    std::tie(given(ports, "ports"), given(count, "count")) = std::pair(ports_.data(), ports_.size());
-  }
-
- private:
-  std::vector<Dims> shapes_;
-  std::vector<ndops_port> ports_;
-};
-
-}  // namespace
-
-struct ndops_graph : Handle<Tag::kGraph> {  // NOLINT(readability-identifier-naming)
-  explicit ndops_graph(Graph source) : graph(std::move(source)), inputs(graph.inputs()), outputs(graph.outputs()) {}
-
-  Graph graph;
-  Ports inputs;
-  Ports outputs;
-};
+NamedArrays c::named_inputs(const Graph& graph, const ndops_list* inputs) {
+  const ndops_list& list = checked(inputs, "inputs");
+  if (!list.names.empty()) return list.by_name();
+  require(list.arrays.size() <= graph.inputs().size(), "the graph takes ", graph.inputs().size(), " input(s) but got ",
+          list.arrays.size());
+  NamedArrays named;
+  for (std::size_t k = 0; k < list.arrays.size(); ++k) named.emplace(graph.inputs()[k].name, list.arrays[k]);
+  return named;
+}
 
 namespace {
 
@@ -48,22 +30,21 @@ ndops_status make_graph(ndops_graph** result, const Make& make) {
 }
 
 ValueInfo value_info_of(const ndops_port& port) {
-  ValueInfo info{std::string(given_text(port.name, "an input's name")), data_type_from_code(port.dtype), {}};
+  ValueInfo info{std::string(given_text(port.name, "an input's name")), data_type_from_code(port.dtype),
+                 PartialShape::unknown_rank()};
   require(port.rank >= -1, "input '", info.name, "' has the rank ", port.rank);
-  info.shape =
-      port.rank == -1 ? PartialShape::unknown_rank() : PartialShape(given_dims(port.shape, port.rank, "shape"));
+  if (port.rank == -1) return info;
+  info.shape = PartialShape(given_dims(port.shape, port.rank, "shape"));
+  if (port.axis_names != nullptr) info.axis_names = names_of(port.axis_names, port.rank, "axis_names");
   return info;
 }
 
-NamedResults call_traced(ndops_trace_function function, void* context, ArraySpan traced_inputs,
+NamedResults call_traced(ndops_function function, void* context, ArraySpan traced_inputs,
                          std::span<const ValueInfo> ports) {
   ndops_list inputs;
   for (std::size_t k = 0; k < ports.size(); ++k) inputs.append(ports[k].name, traced_inputs[k]);
   ndops_list outputs;
-  forget_error();
-  if (const ndops_status status = function(context, &inputs, &outputs); status != NDOPS_OK) {
-    throw CallbackFailure{status};
-  }
+  call_back(function, context, inputs, outputs);
   outputs.names.resize(outputs.arrays.size());
   for (std::size_t k = 0; k < outputs.names.size(); ++k) {
     if (outputs.names[k].empty()) outputs.names[k] = k == 0 ? "output" : text("output_", k);
@@ -71,19 +52,25 @@ NamedResults call_traced(ndops_trace_function function, void* context, ArraySpan
   return {std::move(outputs.names), std::move(outputs.arrays)};
 }
 
-NamedArrays named_inputs(const Graph& graph, const ndops_list& inputs) {
-  if (!inputs.names.empty() || inputs.arrays.empty()) return inputs.by_name();
-  require(inputs.arrays.size() == graph.inputs().size(), "the graph takes ", graph.inputs().size(),
-          " input(s) but got ", inputs.arrays.size());
-  NamedArrays named;
-  for (std::size_t k = 0; k < inputs.arrays.size(); ++k) named.emplace(graph.inputs()[k].name, inputs.arrays[k]);
-  return named;
+void set_option(GraphOptions& options, const ndops_keyword& option) {
+  const std::string_view name = given_text(option.name, "an option's name");
+  const auto* const found =
+      std::ranges::find_if(kOptionFields, [&](const OptionField& known) { return known.name == name; });
+  if (found == kOptionFields.end()) {
+    std::string names;
+    for (const OptionField& known : kOptionFields) names += text(names.empty() ? "" : ", ", known.name);
+    fail_with(ErrorCode::kNotFound, "a graph has no option '", name, "'; it has ", names);
+  }
+  const ndops_value& value = option.value;
+  const bool is_bit = value.kind == NDOPS_KIND_INT && (value.integer == 0 || value.integer == 1);
+  require(value.kind == NDOPS_KIND_BOOL || is_bit, "the option '", name, "' must be true or false");
+  options.*found->field = value.integer != 0;
 }
 
 }  // namespace
 
-ndops_status ndops_graph_trace(const ndops_port* inputs, size_t input_count, ndops_trace_function function,
-                               void* context, const ndops_list* weight_names, ndops_graph** result) {
+ndops_status ndops_graph_trace(const ndops_port* inputs, size_t input_count, ndops_function function, void* context,
+                               const ndops_list* weight_names, ndops_graph** result) {
   return make_graph(result, [&] {
     require(function != nullptr, "'function' is null");
     std::vector<ValueInfo> ports;
@@ -104,38 +91,44 @@ ndops_status ndops_graph_load_bytes(const void* bytes, size_t count, ndops_graph
 }
 
 ndops_status ndops_graph_save(const ndops_graph* graph, const char* path) {
-  return guarded([&] { checked(graph, "graph").graph.save(given_text(path, "path")); });
+  return guarded([&] { graph_of(graph).save(given_text(path, "path")); });
 }
 
 void ndops_graph_release(ndops_graph* graph) { release(graph); }
-
-ndops_status ndops_graph_inputs(const ndops_graph* graph, const ndops_port** ports, size_t* count) {
-  return guarded([&] { checked(graph, "graph").inputs.show(ports, count); });
-}
-
-ndops_status ndops_graph_outputs(const ndops_graph* graph, const ndops_port** ports, size_t* count) {
-  return guarded([&] { checked(graph, "graph").outputs.show(ports, count); });
-}
-
-ndops_status ndops_graph_weights(const ndops_graph* graph, ndops_list** weights) {
-  return make_list(weights, [&] { return checked(graph, "graph").graph.weights(); });
-}
 
 ndops_status ndops_graph_run(const ndops_graph* graph, const ndops_list* inputs, const char* const* output_names,
                              size_t output_count, ndops_list** results) {
   return guarded([&] {
     ndops_list*& out = given(results, "results");
-    const Graph& runnable = checked(graph, "graph").graph;
-    std::vector<std::string> names;
-    for (const char* const name : given_items(output_names, output_count, "output_names")) {
-      names.emplace_back(given_text(name, "output_names"));
-    }
-    const NamedArrays computed = runnable.run_named(named_inputs(runnable, checked(inputs, "inputs")), names);
+    const Graph& runnable = graph_of(graph);
+    Graph::Names names = names_of(output_names, output_count, "output_names");
+    const NamedArrays computed = runnable.run_named(named_inputs(runnable, inputs), names);
     if (names.empty()) {
       for (const ValueInfo& output : runnable.outputs()) names.push_back(output.name);
     }
     auto list = std::make_unique<ndops_list>();
     for (const std::string& name : names) list->append(name, computed.at(name));
     out = list.release();
+  });
+}
+
+ndops_status ndops_graph_with_options(const ndops_graph* graph, const ndops_keyword* options, size_t count,
+                                      ndops_graph** result) {
+  return make_graph(result, [&] {
+    GraphOptions changed = graph_of(graph).options();
+    for (const ndops_keyword& option : given_items(options, count, "options")) set_option(changed, option);
+    return graph_of(graph).with_options(changed);
+  });
+}
+
+ndops_status ndops_graph_with_weights(const ndops_graph* graph, const ndops_list* weights, ndops_graph** result) {
+  return make_graph(result, [&] { return graph_of(graph).with_weights(checked(weights, "weights").by_name()); });
+}
+
+ndops_status ndops_graph_gradients(const ndops_graph* graph, const char* target, const char* const* sources,
+                                   size_t source_count, ndops_graph** result) {
+  return make_graph(result, [&] {
+    return graph_of(graph).gradients(std::string(given_text(target, "target")),
+                                     names_of(sources, source_count, "sources"));
   });
 }

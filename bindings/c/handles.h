@@ -41,6 +41,7 @@ enum class Tag : std::uint32_t {
   kArgs = 0x6e644167,
   kTape = 0x6e645470,
   kGraph = 0x6e644772,
+  kProfile = 0x6e645072,
 };
 
 /// Every handle starts with a tag, so that one of another type, as a foreign-function interface may pass, is refused.

@@ -56,6 +56,7 @@ typedef struct ndops_op ndops_op;       /* Lives as long as the process. */
 typedef struct ndops_args ndops_args;   /* A call in libnd4j's form: arrays and positional lists. */
 typedef struct ndops_tape ndops_tape;
 typedef struct ndops_graph ndops_graph;
+typedef struct ndops_profile ndops_profile; /* The times of one run of a graph. */
 
 /* The numbers are libnd4j's. */
 typedef int32_t ndops_dtype;
@@ -124,7 +125,7 @@ enum { NDOPS_BORROW_READ_ONLY = 1 };
 NDOPS_C_API ndops_status ndops_array_borrow(ndops_dtype dtype, const int64_t* shape, const int64_t* strides,
                                             size_t rank, void* data, uint32_t flags, ndops_deleter deleter,
                                             void* context, ndops_array** result);
-/* An array without elements, for ndops_op_infer. */
+/* An array without elements, for ndops_op_infer and ndops_graph_prepare. */
 NDOPS_C_API ndops_status ndops_array_placeholder(ndops_dtype dtype, const int64_t* shape, size_t rank,
                                                  ndops_array** result);
 /* Another handle to the same array. */
@@ -370,31 +371,136 @@ typedef struct ndops_port {
   ndops_dtype dtype;
   int32_t rank;
   const int64_t* shape;
+  const char* const* axis_names; /* Null, or for each axis "" or a name such as "batch". They constrain nothing. */
 } ndops_port;
 
-/* Appends its results to `outputs`. Those without a name are called "output", "output_1", ... by position. Both lists
- * belong to ndops. Any status but NDOPS_OK ends the trace with that status. */
-typedef ndops_status (*ndops_trace_function)(void* context, const ndops_list* inputs, ndops_list* outputs);
+/* Appends its results to `outputs`. Both lists belong to ndops. Any status but NDOPS_OK ends the call that was given
+ * the function with that status. */
+typedef ndops_status (*ndops_function)(void* context, const ndops_list* inputs, ndops_list* outputs);
 /* Calls the function once, on this thread, with arrays that have no elements, and records the ops that its results
- * depend on. Other arrays that those use become the graph's weights, under their names in `weight_names` if that isn't
- * null. They are shared, so a run sees later writes to them. */
-NDOPS_C_API ndops_status ndops_graph_trace(const ndops_port* inputs, size_t input_count, ndops_trace_function function,
+ * depend on. Results without a name are called "output", "output_1", ... by position. Other arrays that the ops use
+ * become the graph's weights, under their names in `weight_names` if that isn't null; the floating ones in it are the
+ * graph's parameters. They are shared, so a run sees later writes to them. */
+NDOPS_C_API ndops_status ndops_graph_trace(const ndops_port* inputs, size_t input_count, ndops_function function,
                                            void* context, const ndops_list* weight_names, ndops_graph** result);
-/* A file of over 1 GiB stays mapped, and must then be replaced by renaming, never by writing into it. */
+/* Opens an .ndg, ONNX or SameDiff file, whatever its extension. An .ndg file of over 1 GiB stays mapped, and must then
+ * be replaced by renaming, never by writing into it. */
 NDOPS_C_API ndops_status ndops_graph_load(const char* path, ndops_graph** result);
-/* The bytes are copied. */
+/* The bytes are copied. The model can't refer to other files. */
 NDOPS_C_API ndops_status ndops_graph_load_bytes(const void* bytes, size_t count, ndops_graph** result);
+/* Writes an .ndg file. */
 NDOPS_C_API ndops_status ndops_graph_save(const ndops_graph* graph, const char* path);
 NDOPS_C_API void ndops_graph_release(ndops_graph* graph);
 
-/* Valid until the graph is released. */
-NDOPS_C_API ndops_status ndops_graph_inputs(const ndops_graph* graph, const ndops_port** ports, size_t* count);
-NDOPS_C_API ndops_status ndops_graph_outputs(const ndops_graph* graph, const ndops_port** ports, size_t* count);
-NDOPS_C_API ndops_status ndops_graph_weights(const ndops_graph* graph, ndops_list** weights);
-/* The inputs all have names, or have none and are in the graph's order. The results have names, and are the outputs
- * asked for in that order, or with a count of 0 all of them. */
+/* The inputs all have names, or have none and are the graph's first ones. One that has a default, or that the results
+ * don't need, may be left out. The results have names, and are the values asked for in that order, or with a count of
+ * 0 all the outputs. */
 NDOPS_C_API ndops_status ndops_graph_run(const ndops_graph* graph, const ndops_list* inputs,
                                          const char* const* output_names, size_t output_count, ndops_list** results);
+
+/* ---- Branches and loops that a graph can hold
+ *
+ * Outside a trace they are C's own `if` and `while`. Inside one the functions are traced, perhaps more than once,
+ * before the call returns. They may use any array around them, except that one which a tape follows must come in as an
+ * operand. The arrays' names are ignored. */
+
+/* Calls `if_true` on the operands, which may be null, if the predicate's one element is true or not 0, and else
+ * `if_false`. The two give arrays of the same types. */
+NDOPS_C_API ndops_status ndops_cond(const ndops_array* predicate, ndops_function if_true, ndops_function if_false,
+                                    void* context, const ndops_list* operands, ndops_list** results);
+/* Replaces the state by what `body` gives for as long as `condition`, which gives one array of one element, holds. The
+ * types must stay, and the shapes may change. */
+NDOPS_C_API ndops_status ndops_while_loop(ndops_function condition, ndops_function body, void* context,
+                                          const ndops_list* state, ndops_list** results);
+
+/* ---- What a graph holds. What these point to is valid until the graph is released. */
+
+NDOPS_C_API ndops_status ndops_graph_inputs(const ndops_graph* graph, const ndops_port** ports, size_t* count);
+NDOPS_C_API ndops_status ndops_graph_outputs(const ndops_graph* graph, const ndops_port** ports, size_t* count);
+/* Sets a flag for each of the graph's inputs: whether it must be given for the named values, or with a count of 0 for
+ * all the outputs. */
+NDOPS_C_API ndops_status ndops_graph_required_inputs(const ndops_graph* graph, const char* const* output_names,
+                                                     size_t output_count, uint8_t* is_required, size_t input_count);
+/* Everything that a run can be asked for, sorted. */
+NDOPS_C_API ndops_status ndops_graph_value_names(const ndops_graph* graph, const char* const** names, size_t* count);
+/* The values that the model was trained to minimise. */
+NDOPS_C_API ndops_status ndops_graph_loss_names(const ndops_graph* graph, const char* const** names, size_t* count);
+/* Texts that came with the model, such as its producer, as values of kind STRING. */
+NDOPS_C_API ndops_status ndops_graph_metadata(const ndops_graph* graph, const ndops_keyword** entries, size_t* count);
+/* How often each op is called, in branches and loops too, as values of kind INT. */
+NDOPS_C_API ndops_status ndops_graph_op_counts(const ndops_graph* graph, const ndops_keyword** entries, size_t* count);
+/* Every option that ndops_graph_with_options takes, with its value. */
+NDOPS_C_API ndops_status ndops_graph_options(const ndops_graph* graph, const ndops_keyword** entries, size_t* count);
+/* A picture, in Graphviz's language. */
+NDOPS_C_API ndops_status ndops_graph_to_dot(const ndops_graph* graph, const char** text);
+
+enum {
+  NDOPS_WEIGHT_CONSTANT = 0,  /* Training leaves it alone: a shape, a mask, a running mean. */
+  NDOPS_WEIGHT_PARAMETER = 1, /* Training changes it. */
+  NDOPS_WEIGHT_STATE = 2      /* No op uses it: an updater's moments. */
+};
+/* It may gain fields at its end. */
+typedef struct ndops_weight_info {
+  const char* name;
+  ndops_dtype dtype;
+  int32_t role;
+  size_t rank;
+  const int64_t* shape;
+} ndops_weight_info;
+/* Unlike ndops_graph_weights, this reads none of the weights. */
+NDOPS_C_API ndops_status ndops_graph_weight_infos(const ndops_graph* graph, const ndops_weight_info* const** infos,
+                                                  size_t* count);
+/* The list is the caller's. */
+NDOPS_C_API ndops_status ndops_graph_weights(const ndops_graph* graph, ndops_list** weights);
+
+/* ---- Other graphs made of one. They share its weights, but no plans, and may outlive it. */
+
+/* Changes the named options, and keeps the others. Each is a BOOL, or the INT 0 or 1. The passes, all on at first, are
+ * "fold_constants", "merge_repeats", "drop_unused", "reuse_memory", "run_in_place", "keep_weight_results",
+ * "prepare_weights" and "replay_on_device". With "check_nan", a run fails at the first node that gives a NaN. */
+NDOPS_C_API ndops_status ndops_graph_with_options(const ndops_graph* graph, const ndops_keyword* options, size_t count,
+                                                  ndops_graph** result);
+/* Replaces the named weights by arrays of the same types and shapes, which are shared as in a trace. */
+NDOPS_C_API ndops_status ndops_graph_with_weights(const ndops_graph* graph, const ndops_list* weights,
+                                                  ndops_graph** result);
+/* A graph with the same inputs. It gives the target value and then, as "<source>.grad", the gradient of its sum by each
+ * source: an input or a weight, and with a count of 0 every parameter. */
+NDOPS_C_API ndops_status ndops_graph_gradients(const ndops_graph* graph, const char* target, const char* const* sources,
+                                               size_t source_count, ndops_graph** result);
+
+/* ---- Plans and profiles. Inputs are given as to ndops_graph_run. The structs may gain fields at their ends. */
+
+typedef struct ndops_plan_summary {
+  int64_t kernel_calls;
+  int64_t arena_bytes;      /* The one block that holds all intermediate results. */
+  int64_t prepared_weights; /* Weights that the back end keeps in a faster form. */
+  int64_t weight_calls;     /* Kernel calls that are made only when a weight has changed. */
+  int32_t is_complete;      /* 0 if the plan ends at a node whose shapes or branches depend on data. */
+} ndops_plan_summary;
+/* Makes the plan for inputs of these shapes, which may be placeholders, and prepares the weights, so that the first run
+ * needn't. The summary is valid until this thread calls this function or the next again. */
+NDOPS_C_API ndops_status ndops_graph_prepare(const ndops_graph* graph, const ndops_list* inputs,
+                                             const ndops_plan_summary** summary);
+/* Only makes the plan, which reads no large weight. */
+NDOPS_C_API ndops_status ndops_graph_plan(const ndops_graph* graph, const ndops_list* inputs,
+                                          const ndops_plan_summary** summary);
+
+/* One kernel call of a run, or one node that ran outside a plan. */
+typedef struct ndops_step_time {
+  const char* node; /* The node's name, or its op and number. */
+  const char* op;   /* The node's op. */
+  const char* kernel;
+  double start; /* In seconds from the start of the run. */
+  double seconds;
+} ndops_step_time;
+/* Runs the graph once, waiting for each kernel. */
+NDOPS_C_API ndops_status ndops_graph_profile(const ndops_graph* graph, const ndops_list* inputs,
+                                             const char* const* output_names, size_t output_count,
+                                             ndops_profile** result);
+/* Valid until the profile is released. */
+NDOPS_C_API ndops_status ndops_profile_steps(const ndops_profile* profile, const ndops_step_time* const** steps,
+                                             size_t* count);
+NDOPS_C_API void ndops_profile_release(ndops_profile* profile);
 
 /* ---- Threads, seeds, devices and memory */
 

@@ -29,7 +29,7 @@ ndops_status with_wrong_handles(ndops_status (*function)(Parameters...), ndops_a
     using Pointee = std::remove_const_t<std::remove_pointer_t<T>>;
     constexpr bool kIsOther = std::is_same_v<Pointee, ndops_list> || std::is_same_v<Pointee, ndops_op> ||
                               std::is_same_v<Pointee, ndops_args> || std::is_same_v<Pointee, ndops_tape> ||
-                              std::is_same_v<Pointee, ndops_graph>;
+                              std::is_same_v<Pointee, ndops_graph> || std::is_same_v<Pointee, ndops_profile>;
     if constexpr (kIsOther || std::is_same_v<Pointee, ndops_array>) {
       takes_a_handle = true;
       return static_cast<T>(kIsOther ? static_cast<void*>(array) : list);
@@ -87,6 +87,7 @@ TEST(CMisuse, ReleasingNullDoesNothing) {
   ndops_args_release(nullptr);
   ndops_tape_release(nullptr);
   ndops_graph_release(nullptr);
+  ndops_profile_release(nullptr);
   ndops_dlpack_release(nullptr);
   ndops_dlpack_unversioned_release(nullptr);
   EXPECT_EQ(values_of(make({}, {1})), Values{1});

@@ -76,6 +76,7 @@ struct Release {
   void operator()(ndops_array* array) const { ndops_array_release(array); }
   void operator()(ndops_list* list) const { ndops_list_release(list); }
   void operator()(ndops_args* args) const { ndops_args_release(args); }
+  void operator()(ndops_profile* profile) const { ndops_profile_release(profile); }
 };
 template <class T>
 using Owned = std::unique_ptr<T, Release>;

@@ -1,4 +1,4 @@
-#include "packet.h"
+#include "callbacks.h"
 
 using namespace ndops::jni;
 
@@ -6,22 +6,23 @@ namespace {
 
 const ndops_graph* graph_of(jlong handle) { return pointer<const ndops_graph>(handle); }
 
-struct TraceContext {
-  JNIEnv* env;
-  jobject tracer;
-};
-
-/// A Java exception stays pending while the trace unwinds, and so reaches the caller unchanged.
-ndops_status call_tracer(void* context, const ndops_list* inputs, ndops_list* outputs) {
-  JNIEnv* env = static_cast<TraceContext*>(context)->env;
-  jobject tracer = static_cast<TraceContext*>(context)->tracer;
-  guarded(env, [&] {
-    jmethodID call = env->GetMethodID(env->GetObjectClass(tracer), "call", "([JJ)V");
-    check_java(env);
-    env->CallVoidMethod(tracer, call, Reply().handles(inputs).send(env), handle_of(outputs));
+/// The whole of a function that lists one of a graph's tables: `write` adds an item to the reply.
+template <class Item, class Write>
+jlongArray send_table(JNIEnv* env, jlong graph, ndops_status (*get)(const ndops_graph*, const Item**, size_t*),
+                      const Write& write) noexcept {
+  return guarded(env, [&] {
+    const Item* items = nullptr;
+    std::size_t count = 0;
+    check(get(graph_of(graph), &items, &count));
+    Reply reply;
+    reply.count(count);
+    for (const Item& item : std::span(items, count)) write(reply, item);
+    return reply.send(env);
   });
-  return env->ExceptionCheck() != JNI_FALSE ? NDOPS_OTHER_ERROR : NDOPS_OK;
 }
+
+void write_name(Reply& reply, const char* name) { reply.text(name); }
+void write_entry(Reply& reply, const ndops_keyword& entry) { reply.text(entry.name).value(entry.value); }
 
 }  // namespace
 
@@ -29,15 +30,34 @@ NDOPS_JNI(jlong, trace, jlongArray words, jobject tracer) {
   return new_handle<ndops_graph>(env, [&](ndops_graph** out) {
     Packet packet(env, words);
     std::vector<ndops_port> inputs(packet.word());
+    std::vector<std::vector<const char*>> axis_names;
     for (ndops_port& port : inputs) {
       port.name = packet.text();
       port.dtype = static_cast<ndops_dtype>(packet.word());
       const std::span<const int64_t> shape = packet.longs();
       port.rank = static_cast<int32_t>(shape.size());
       port.shape = shape.data();
+      const std::vector<const char*>& axes = axis_names.emplace_back(packet.texts());
+      port.axis_names = axes.size() == shape.size() ? axes.data() : nullptr;
     }
-    TraceContext context{env, tracer};
-    return ndops_graph_trace(inputs.data(), inputs.size(), call_tracer, &context, packet.list().get(), out);
+    Callbacks callbacks{env, {tracer}};
+    return ndops_graph_trace(inputs.data(), inputs.size(), Callbacks::call<0>, &callbacks, packet.list().get(), out);
+  });
+}
+
+NDOPS_JNI(jlongArray, cond, jlongArray words, jobject if_true, jobject if_false) {
+  return new_handles(env, [&](ndops_list** out) {
+    Packet packet(env, words);
+    const ndops_array* const predicate = array_of(packet.word());
+    Callbacks callbacks{env, {if_true, if_false}};
+    return ndops_cond(predicate, Callbacks::call<0>, Callbacks::call<1>, &callbacks, packet.list().get(), out);
+  });
+}
+
+NDOPS_JNI(jlongArray, whileLoop, jlongArray words, jobject condition, jobject body) {
+  return new_handles(env, [&](ndops_list** out) {
+    Callbacks callbacks{env, {condition, body}};
+    return ndops_while_loop(Callbacks::call<0>, Callbacks::call<1>, &callbacks, Packet(env, words).list().get(), out);
   });
 }
 
@@ -64,17 +84,41 @@ NDOPS_JNI(void, saveGraph, jlong graph, jbyteArray path) {
 NDOPS_JNI(void, releaseGraph, jlong graph) { ndops_graph_release(pointer<ndops_graph>(graph)); }
 
 NDOPS_JNI(jlongArray, ports, jlong graph, jboolean outputs) {
+  const auto write = [](Reply& reply, const ndops_port& port) {
+    reply.text(port.name).word(port.dtype).word(port.rank >= 0 ? 1 : 0);
+    if (port.rank >= 0) reply.longs(port.shape, port.rank);
+    reply.texts(port.axis_names, port.axis_names != nullptr ? port.rank : 0);
+  };
+  return send_table(env, graph, outputs != JNI_FALSE ? ndops_graph_outputs : ndops_graph_inputs, write);
+}
+
+NDOPS_JNI(jlongArray, requiredInputs, jlong graph, jint input_count, jlongArray words) {
   return guarded(env, [&] {
-    const ndops_port* ports = nullptr;
-    std::size_t count = 0;
-    check((outputs != JNI_FALSE ? ndops_graph_outputs : ndops_graph_inputs)(graph_of(graph), &ports, &count));
-    Reply reply;
-    reply.count(count);
-    for (const ndops_port& port : std::span(ports, count)) {
-      reply.text(port.name).word(port.dtype).word(port.rank >= 0 ? 1 : 0);
-      if (port.rank >= 0) reply.longs(port.shape, port.rank);
-    }
-    return reply.send(env);
+    Packet packet(env, words);
+    const std::vector<const char*> wanted = packet.texts();
+    std::vector<uint8_t> flags(input_count);
+    check(ndops_graph_required_inputs(graph_of(graph), wanted.data(), wanted.size(), flags.data(), flags.size()));
+    return to_java(env, std::vector<int64_t>(flags.begin(), flags.end()));
+  });
+}
+
+NDOPS_JNI(jlongArray, valueNames, jlong graph) { return send_table(env, graph, ndops_graph_value_names, write_name); }
+NDOPS_JNI(jlongArray, lossNames, jlong graph) { return send_table(env, graph, ndops_graph_loss_names, write_name); }
+NDOPS_JNI(jlongArray, metadata, jlong graph) { return send_table(env, graph, ndops_graph_metadata, write_entry); }
+NDOPS_JNI(jlongArray, opCounts, jlong graph) { return send_table(env, graph, ndops_graph_op_counts, write_entry); }
+NDOPS_JNI(jlongArray, options, jlong graph) { return send_table(env, graph, ndops_graph_options, write_entry); }
+
+NDOPS_JNI(jlongArray, weightInfos, jlong graph) {
+  return send_table(env, graph, ndops_graph_weight_infos, [](Reply& reply, const ndops_weight_info* info) {
+    reply.text(info->name).word(info->dtype).longs(info->shape, info->rank).word(info->role);
+  });
+}
+
+NDOPS_JNI(jbyteArray, toDot, jlong graph) {
+  return guarded(env, [&] {
+    const char* text = nullptr;
+    check(ndops_graph_to_dot(graph_of(graph), &text));
+    return to_java(env, std::string_view(text));
   });
 }
 
@@ -91,5 +135,58 @@ NDOPS_JNI(jlongArray, run, jlong graph, jlongArray words) {
     const Owned<ndops_list> inputs = packet.list();
     const std::vector<const char*> wanted = packet.texts();
     return ndops_graph_run(graph_of(graph), inputs.get(), wanted.data(), wanted.size(), out);
+  });
+}
+
+NDOPS_JNI(jlongArray, plan, jlong graph, jlongArray words, jboolean prepares) {
+  return guarded(env, [&] {
+    const auto make = prepares != JNI_FALSE ? ndops_graph_prepare : ndops_graph_plan;
+    const ndops_plan_summary* plan = nullptr;
+    check(make(graph_of(graph), Packet(env, words).list().get(), &plan));
+    return to_java(env, std::array<int64_t, 5>{plan->kernel_calls, plan->arena_bytes, plan->prepared_weights,
+                                               plan->weight_calls, plan->is_complete});
+  });
+}
+
+NDOPS_JNI(jlongArray, profile, jlong graph, jlongArray words) {
+  return guarded(env, [&] {
+    Packet packet(env, words);
+    const Owned<ndops_list> inputs = packet.list();
+    const std::vector<const char*> wanted = packet.texts();
+    const Owned<ndops_profile> times = owned<ndops_profile>([&](ndops_profile** out) {
+      return ndops_graph_profile(graph_of(graph), inputs.get(), wanted.data(), wanted.size(), out);
+    });
+    const ndops_step_time* const* steps = nullptr;
+    std::size_t count = 0;
+    check(ndops_profile_steps(times.get(), &steps, &count));
+    Reply reply;
+    reply.count(count);
+    for (const ndops_step_time* const step : std::span(steps, count)) {
+      reply.text(step->node).text(step->op).text(step->kernel).real(step->start).real(step->seconds);
+    }
+    return reply.send(env);
+  });
+}
+
+NDOPS_JNI(jlong, withOptions, jlong graph, jlongArray words) {
+  return new_handle<ndops_graph>(env, [&](ndops_graph** out) {
+    Packet packet(env, words);
+    const std::vector<ndops_keyword> options = packet.keywords();
+    return ndops_graph_with_options(graph_of(graph), options.data(), options.size(), out);
+  });
+}
+
+NDOPS_JNI(jlong, withWeights, jlong graph, jlongArray words) {
+  return new_handle<ndops_graph>(env, [&](ndops_graph** out) {
+    return ndops_graph_with_weights(graph_of(graph), Packet(env, words).list().get(), out);
+  });
+}
+
+NDOPS_JNI(jlong, graphGradients, jlong graph, jlongArray words) {
+  return new_handle<ndops_graph>(env, [&](ndops_graph** out) {
+    Packet packet(env, words);
+    const char* const target = packet.text();
+    const std::vector<const char*> sources = packet.texts();
+    return ndops_graph_gradients(graph_of(graph), target, sources.data(), sources.size(), out);
   });
 }

@@ -91,16 +91,14 @@ Reply& Reply::value(const ndops_value& value) {
     case NDOPS_KIND_DTYPE:
       return word(value.integer);
     case NDOPS_KIND_FLOAT:
-      return word(std::bit_cast<int64_t>(value.real));
+      return real(value.real);
     case NDOPS_KIND_STRING:
       return text(static_cast<const char*>(value.data));
     case NDOPS_KIND_INTS:
       return longs(static_cast<const int64_t*>(value.data), value.integer);
     case NDOPS_KIND_FLOATS:
       word(value.integer);
-      for (const double item : std::span(static_cast<const double*>(value.data), value.integer)) {
-        word(std::bit_cast<int64_t>(item));
-      }
+      for (const double item : std::span(static_cast<const double*>(value.data), value.integer)) real(item);
       return *this;
     default:
       return *this;

@@ -48,6 +48,7 @@ class Reply {
  public:
   Reply& word(int64_t word);
   Reply& count(std::size_t count) { return word(static_cast<int64_t>(count)); }
+  Reply& real(double value) { return word(std::bit_cast<int64_t>(value)); }
   Reply& longs(const int64_t* values, std::size_t count);
   Reply& text(std::string_view text);
   Reply& texts(const char* const* texts, std::size_t count);

@@ -27,6 +27,7 @@ NB_MODULE(_native, module) {
   define_positional_calls(module);
   define_tape(module);
   define_graph(module);
+  define_control_flow(module);
   define_files(module);
   define_runtime(module);
 }

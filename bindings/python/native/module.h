@@ -15,6 +15,7 @@ void define_named_calls(nb::module_& module);
 void define_positional_calls(nb::module_& module);
 void define_tape(nb::module_& module);
 void define_graph(nb::module_& module);
+void define_control_flow(nb::module_& module);
 void define_files(nb::module_& module);
 void define_runtime(nb::module_& module);
 

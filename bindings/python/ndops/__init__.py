@@ -4,6 +4,7 @@ from . import _methods as _methods  # Importing it completes Array.
 from . import _native, ops
 from ._autodiff import GradientTape, grad, value_and_grad
 from ._calls import call, infer_shapes, list_ops, load_ops_library
+from ._control_flow import cond, while_loop
 from ._convert import asarray
 from ._dlpack import from_dlpack
 from ._dtypes import Spec, bfloat16
@@ -11,6 +12,7 @@ from ._errors import Error, ErrorCode
 from ._factories import arange, array, empty, full, ones, ones_like, zeros, zeros_like
 from ._files import load_npy, load_npz, save_npy, save_npz
 from ._graph import Graph, load
+from ._graph_records import PlanSummary, StepTime, WeightInfo
 from ._native import Array
 from ._runtime import (
     MemoryStats,
@@ -40,12 +42,16 @@ __all__ = [
     "GradientTape",
     "Graph",
     "MemoryStats",
+    "PlanSummary",
     "Spec",
+    "StepTime",
+    "WeightInfo",
     "arange",
     "array",
     "asarray",
     "bfloat16",
     "call",
+    "cond",
     "cpu_description",
     "current_device",
     "device",
@@ -77,6 +83,7 @@ __all__ = [
     "synchronize",
     "trace",
     "value_and_grad",
+    "while_loop",
     "zeros",
     "zeros_like",
 ]

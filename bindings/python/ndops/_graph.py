@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, final
+from typing import Any, Final, final
 
 from . import _native
 from ._convert import asarray
-from ._dtypes import Spec, dtype_named
-from ._errors import ArgumentTypeError
+from ._dtypes import Spec, dtype_named, is_spec, spec_extents
+from ._errors import ArgumentTypeError, Error
+from ._graph_records import PlanSummary, StepTime, WeightInfo
 from ._native import Array
+
+_ROLES: Final = ("constant", "parameter", "state")
 
 
 @final
@@ -22,8 +25,8 @@ class Graph:
         if not isinstance(graph, _native.Graph):
             raise ArgumentTypeError("a Graph comes from ndops.trace or ndops.load")
         self._graph = graph
-        self._inputs = {name: Spec(dtype_named(dtype), shape) for name, dtype, shape in graph.inputs()}
-        self._outputs = {name: Spec(dtype_named(dtype), shape) for name, dtype, shape in graph.outputs()}
+        self._inputs = {name: Spec(dtype_named(dtype), shape) for name, dtype, shape, _ in graph.inputs()}
+        self._outputs = {name: Spec(dtype_named(dtype), shape) for name, dtype, shape, _ in graph.outputs()}
 
     @property
     def inputs(self) -> dict[str, Spec]:
@@ -36,28 +39,107 @@ class Graph:
         return dict(self._outputs)
 
     @property
+    def axis_names(self) -> dict[str, tuple[str | None, ...]]:
+        """What the model calls the axes of its inputs and outputs, for those that have a named axis."""
+        ports = self._graph.inputs() + self._graph.outputs()
+        return {name: tuple(axis or None for axis in axes) for name, _, _, axes in ports if any(axes)}
+
+    def required_inputs(self, outputs: Sequence[str] | str | None = None) -> list[str]:
+        """The inputs that must be given for the named values, or else for all outputs."""
+        names = _names(outputs)
+        return [] if names == [] else self._graph.required_inputs(names)
+
+    @property
+    def value_names(self) -> list[str]:
+        """Everything that `run` can be asked for, sorted."""
+        return self._graph.value_names()
+
+    @property
+    def loss_names(self) -> list[str]:
+        """The values that the model was trained to minimise."""
+        return self._graph.loss_names()
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """Texts that came with the model, such as its producer."""
+        return self._graph.metadata()
+
+    @property
+    def op_counts(self) -> dict[str, int]:
+        """How often each op is called, in branches and loops too."""
+        return self._graph.op_counts()
+
+    @property
+    def options(self) -> dict[str, bool]:
+        """Every option that `with_options` takes, with its value."""
+        return self._graph.options()
+
+    @property
     def weights(self) -> dict[str, Array]:
         """The arrays that the graph holds. Those of a loaded graph are read-only."""
         return self._graph.weights()
 
-    def run(
-        self, feeds: Mapping[str, Any] | Sequence[Any] | Any, outputs: Sequence[str] | str | None = None
-    ) -> dict[str, Array]:
-        """Computes the named outputs, or all of them.
+    @property
+    def weight_infos(self) -> dict[str, WeightInfo]:
+        """The type, shape and role of each weight. Unlike `weights`, this reads none of them."""
+        infos = self._graph.weight_infos()
+        return {name: WeightInfo(dtype_named(dtype), shape, _ROLES[role]) for name, dtype, shape, role in infos}
 
-        `feeds` holds the inputs: a dict by name, a list or tuple in the graph's order, or just the array if there is
-        one input. Numbers and lists of numbers take the input's type; an array must have it already.
+    def to_dot(self) -> str:
+        """A picture, in Graphviz's language."""
+        return self._graph.to_dot()
+
+    def run(
+        self, feeds: Mapping[str, Any] | Sequence[Any] | Any = None, outputs: Sequence[str] | str | None = None
+    ) -> dict[str, Array]:
+        """Computes the named values, which may be any of `value_names`, or else all outputs.
+
+        `feeds` holds the inputs: a dict by name, a list or tuple in the graph's order, or just the array if only one is
+        required. Numbers and lists of numbers take the input's type; an array must have it already. An input that has
+        a default, or that the values don't need, may be None or left out.
         """
-        arrays: dict[str, Any] | list[Any]
-        if isinstance(feeds, dict | Mapping):
-            arrays = {name: self._feed(name, feed) for name, feed in feeds.items()}
-        else:
-            arrays = list(feeds) if isinstance(feeds, list | tuple) else [] if feeds is None else [feeds]
-            arrays[: len(self._inputs)] = map(self._feed, self._inputs, arrays[:])
-        if outputs is None:
-            return self._graph.run(arrays, None)
-        names = [outputs] if isinstance(outputs, str) else list(outputs)
-        return self._graph.run(arrays, names) if names else {}
+        names = _names(outputs)
+        arrays = self._arrays(feeds, names)
+        return {} if names == [] else self._graph.run(arrays, names)
+
+    def prepare(self, feeds: Mapping[str, Any] | Sequence[Any] | Any = None) -> PlanSummary:
+        """Makes the plan for inputs of these shapes and prepares the weights, so that the first run needn't.
+
+        The inputs are given as to `run`, and each may be a (dtype, shape) pair.
+        """
+        return PlanSummary(*self._graph.prepare(self._arrays(_with_placeholders(feeds), None)))
+
+    def plan(self, feeds: Mapping[str, Any] | Sequence[Any] | Any = None) -> PlanSummary:
+        """As `prepare`, but only makes the plan, which reads no large weight."""
+        return PlanSummary(*self._graph.plan(self._arrays(_with_placeholders(feeds), None)))
+
+    def profile(
+        self, feeds: Mapping[str, Any] | Sequence[Any] | Any = None, outputs: Sequence[str] | str | None = None
+    ) -> list[StepTime]:
+        """Runs once as `run` does, waiting for each kernel, and says how long they took."""
+        names = _names(outputs)
+        arrays = self._arrays(feeds, names)
+        return [] if names == [] else [StepTime(*step) for step in self._graph.profile(arrays, names)]
+
+    def with_options(self, **options: bool) -> "Graph":
+        """The same graph with those of its `options` changed, such as `check_nan=True` or `fold_constants=False`."""
+        return Graph(self._graph.with_options(options))
+
+    def with_weights(self, weights: Mapping[str, Any]) -> "Graph":
+        """The same graph with those weights replaced by arrays of the same types and shapes, which it shares."""
+        if not isinstance(weights, Mapping):
+            raise ArgumentTypeError(f"with_weights takes a dict by name, not {type(weights).__name__}")
+        return Graph(self._graph.with_weights(dict(weights)))
+
+    def gradients(self, target: str, sources: Sequence[str] | str | None = None) -> "Graph":
+        """A graph with the same inputs, which gives the target value and the gradients of its sum.
+
+        A source is an input or a weight, and by default every parameter. Its gradient is the output "<source>.grad".
+        """
+        names = _names(sources)
+        if names == []:
+            raise Error("gradients needs a source, or None for every parameter")
+        return Graph(self._graph.gradients(target, names))
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
         """Runs the graph as a function. It returns the output if there is one, and else a tuple of them."""
@@ -76,6 +158,22 @@ class Graph:
     def __repr__(self) -> str:
         return f"<ndops.Graph ({_ports(self._inputs)}) -> ({_ports(self._outputs)})>"
 
+    def _arrays(self, feeds: Any, outputs: list[str] | None) -> dict[str, Any] | list[Any]:
+        if isinstance(feeds, dict | Mapping):
+            return {name: self._feed(name, feed) for name, feed in feeds.items() if feed is not None}
+        if feeds is None:
+            return []
+        if not isinstance(feeds, list | tuple):
+            if len(self._inputs) > 1 and len(required := self._graph.required_inputs(outputs)) == 1:
+                return self._arrays({required[0]: feeds}, outputs)
+            feeds = [feeds]
+        if len(feeds) > len(self._inputs):
+            raise ArgumentTypeError(f"the graph has {len(self._inputs)} input(s), but got {len(feeds)}")
+        for feed in feeds:
+            if feed is None:
+                return self._arrays(dict(zip(self._inputs, feeds, strict=False)), outputs)
+        return list(map(self._feed, self._inputs, feeds))
+
     def _feed(self, name: str, feed: Any) -> Any:
         if type(feed) not in (list, tuple, float, int, bool) or name not in self._inputs:
             return feed
@@ -86,6 +184,19 @@ class Graph:
         return asarray(feed, dtype) if keeps_values else array
 
 
+def _names(names: Sequence[str] | str | None) -> list[str] | None:
+    return None if names is None else [names] if isinstance(names, str) else list(names)
+
+
+def _with_placeholders(feeds: Any) -> Any:
+    def replaced(feed: Any) -> Any:
+        return _native.placeholder(spec_extents(feed[1]), feed[0]) if is_spec(feed) else feed
+
+    if isinstance(feeds, Mapping):
+        return {name: replaced(feed) for name, feed in feeds.items()}
+    return list(map(replaced, feeds)) if isinstance(feeds, list | tuple) and not is_spec(feeds) else replaced(feeds)
+
+
 def _ports(ports: dict[str, Spec]) -> str:
     def shape(spec: Spec) -> str:
         return "..." if spec.shape is None else ",".join("?" if n is None else str(n) for n in spec.shape)
@@ -94,9 +205,9 @@ def _ports(ports: dict[str, Spec]) -> str:
 
 
 def load(path: str | os.PathLike[str] | bytes | bytearray | memoryview) -> Graph:
-    """The graph in a .ndg file, or in bytes that hold such a file's contents.
+    """The graph in an .ndg, ONNX or SameDiff file, whatever its extension, or in bytes that hold such a file.
 
-    A file of over 1 GiB stays mapped, so replace that by renaming, as `Graph.save` does, not by writing to it.
+    An .ndg file of over 1 GiB stays mapped, so replace that by renaming, as `Graph.save` does, not by writing to it.
     """
     if isinstance(path, bytes | bytearray | memoryview):
         return Graph(_native.load_graph_bytes(path))

@@ -22,12 +22,13 @@ def trace(
 ) -> Graph:
     """Calls `fn` once, on arrays without elements, and returns the graph of the ops that its results depend on.
 
-    Each input is described by an example array, or by a `(dtype, shape)` pair in which None or -1 is an extent that
-    is known only when the graph runs. Give them one by one or as a list, and they take the names of `fn`'s parameters;
-    or give a dict by name. `inputs=` takes the list or dict too.
+    Each input is described by an example array, or by a `(dtype, shape)` pair in which None, -1 or a name such as
+    "batch" is an extent that is known only when the graph runs. Give them one by one or as a list, and they take the
+    names of `fn`'s parameters; or give a dict by name. `inputs=` takes the list or dict too.
 
     `fn` returns an array, a sequence of them, or a dict by name. `outputs` names them; without it they are "output",
-    "output_1" and so on. Other arrays that `fn` uses become the graph's weights, and `weights` names those.
+    "output_1" and so on. Other arrays that `fn` uses become the graph's weights, and `weights` names those. The
+    floating ones that it names are the graph's parameters.
     """
     if inputs is not None and examples:
         raise ArgumentTypeError("trace takes its inputs by position or as inputs=, not both")
@@ -70,14 +71,17 @@ def _holds_only_numbers(value: object) -> bool:
     return value is None or isinstance(value, int | float)
 
 
-def _type_and_shape(item: Any) -> tuple[Any, list[Any]]:
+def _type_and_shape(item: Any) -> tuple[Any, list[Any], list[str]]:
+    """The type, the extents and the axes' names."""
     if is_spec(item):
-        return item[0], spec_extents(item[1])
+        extents = spec_extents(item[1])
+        names = [extent if isinstance(extent, str) else "" for extent in extents]
+        return item[0], [-1 if isinstance(extent, str) else extent for extent in extents], names if any(names) else []
     if isinstance(item, tuple):
         # Were it read as an example, a bare shape would silently give an input of int64.
         raise ArgumentTypeError(f"an input is an example array or a pair such as ('float32', (None, 3)), not {item!r}")
     example = asarray(item)
-    return example.dtype, spec_extents(example.shape)
+    return example.dtype, spec_extents(example.shape), []
 
 
 def _parameters(fn: Callable[..., Any]) -> list[inspect.Parameter]:

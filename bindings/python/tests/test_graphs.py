@@ -169,3 +169,85 @@ def test_a_graph_keeps_and_follows_weights_from_numpy():
 def test_gradients_can_be_traced():
     x = sample((4, 3))
     assert_close(ndops.trace(ndops.grad(lambda v: v * v), SPEC)(x), 2 * x)
+
+
+def test_a_graph_lists_what_it_holds(graph):
+    assert {"x", "b", "w", "y", "total"} <= set(graph.value_names)
+    assert (graph.loss_names, graph.metadata, graph.axis_names) == ([], {}, {})
+    assert graph.op_counts["matmul"] == 1
+    assert graph.weight_infos == {"w": ndops.WeightInfo(np.dtype("float32"), (3, 2), "parameter")}
+    assert graph.to_dot().startswith("digraph") and "matmul" in graph.to_dot()
+
+
+def test_a_name_in_a_shape_is_an_unknown_extent():
+    graph = ndops.trace(lambda x: -x, ("float32", ("batch", None, 3)))
+    assert graph.inputs["x"].shape == (None, None, 3)
+    assert graph.axis_names["x"] == ("batch", None, None)
+
+
+def test_an_input_that_is_not_needed_may_be_left_out(graph):
+    x = sample((2, 3))
+    assert [graph.required_inputs(names) for names in (None, "total", [])] == [["x", "b"], ["x"], []]
+    for feeds in x, [x], [x, None], {"x": x}, {"x": x, "b": None}:
+        assert_close(graph.run(feeds, "total")["total"], x.sum())
+    with pytest.raises(ndops.Error, match="'b' is missing"):
+        graph.run([x, None])
+
+
+def test_options_change_one_at_a_time_and_keep_the_results(graph):
+    feeds = [sample((2, 3)), sample(2)]
+    assert graph.options["fold_constants"] is True
+    for name, value in graph.options.items():
+        changed = graph.with_options(**{name: not value})
+        assert changed.options == graph.options | {name: not value}
+        assert_close(changed.run(feeds)["y"], graph.run(feeds)["y"])
+    assert graph.with_options(check_nan=True).with_options(reuse_memory=False).options["check_nan"]
+
+
+def test_weights_can_be_replaced(graph):
+    x, b = sample((2, 3)), sample(2)
+    assert_close(graph.with_weights({"w": 2 * W})(x, b)[0], x @ (2 * W) + b)
+    assert_close(graph(x, b)[0], x @ W + b)
+
+
+def test_a_graph_of_gradients_gives_the_target_first(graph):
+    x, b = sample((4, 3)), sample(2)
+    results = graph.gradients("y").run([x, b])
+    assert list(results) == ["y", "w.grad"]
+    assert_close(results["w.grad"], x.T @ np.ones((4, 2), "float32"))
+    assert graph.gradients("y", "b").run([x, b])["b.grad"].tolist() == [4, 4]
+
+
+@pytest.mark.parametrize(
+    ("derive", "words"),
+    [
+        (lambda graph: graph.with_options(faster=True), "no option 'faster'"),
+        (lambda graph: graph.with_options(check_nan="no"), "must be a bool"),
+        (lambda graph: graph.with_options(check_nan=2), "true or false"),
+        (lambda graph: graph.with_weights({"v": W}), "no weight 'v'"),
+        (lambda graph: graph.with_weights({"w": W.T}), "float32\\[3,2\\]"),
+        (lambda graph: graph.with_weights([W]), "dict"),
+        (lambda graph: graph.gradients("z"), "'z'"),
+        (lambda graph: graph.gradients(None), "must be a str"),
+        (lambda graph: graph.gradients("y", []), "needs a source"),
+        (lambda graph: graph.plan({"x": SPEC, "b": W[0]}), "-1"),
+    ],
+)
+def test_a_bad_request_says_what_is_wrong(graph, derive, words):
+    with pytest.raises(ndops.Error, match=words):
+        derive(graph)
+
+
+def test_a_plan_needs_only_shapes():
+    graph = ndops.trace(lambda x: (x @ W).sum(), SPEC)
+    small, large = graph.plan(("float32", (100, 3))), graph.prepare({"x": ("float32", (10_000, 3))})
+    assert small.is_complete and small.kernel_calls >= 2
+    assert 800 <= small.arena_bytes < 80_000 <= large.arena_bytes
+    assert graph.plan([sample((100, 3))]) == small
+
+
+def test_a_profile_has_the_steps_that_the_outputs_need(graph):
+    steps = graph.profile([sample((2, 3)), sample(2)])
+    assert {"matmul", "add"} <= {step.op for step in steps}
+    assert [step.start for step in steps] == sorted(step.start for step in steps)
+    assert "matmul" not in {step.op for step in graph.profile(sample((2, 3)), "total")}

@@ -155,7 +155,7 @@ public final class NDArray extends Arithmetic {
     return new Call("random_normal").with("shape", shape).single();
   }
 
-  /** An array without elements, for {@link Op#inferShapes}. */
+  /** An array without elements, for {@link Op#inferShapes} and {@link Graph#prepare}. */
   public static NDArray placeholder(DataType type, long... shape) {
     return new NDArray(api().placeholder(type.code, shape));
   }

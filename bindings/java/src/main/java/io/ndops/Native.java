@@ -86,14 +86,29 @@ final class Native {
 
   // graphs.cpp
   native long trace(long[] packet, Tracer tracer);
+  native long[] cond(long[] packet, Tracer ifTrue, Tracer ifFalse);
+  native long[] whileLoop(long[] packet, Tracer condition, Tracer body);
   native void appendOutputs(long list, long[] packet);
   native long loadGraph(byte[] path);
   native long loadGraphBytes(byte[] bytes);
   native void saveGraph(long graph, byte[] path);
   native void releaseGraph(long graph);
   native long[] ports(long graph, boolean outputs);
+  native long[] requiredInputs(long graph, int inputCount, long[] packet);
+  native long[] valueNames(long graph);
+  native long[] lossNames(long graph);
+  native long[] metadata(long graph);
+  native long[] opCounts(long graph);
+  native long[] options(long graph);
+  native long[] weightInfos(long graph);
+  native byte[] toDot(long graph);
   native long[] weights(long graph);
   native long[] run(long graph, long[] packet);
+  native long[] plan(long graph, long[] packet, boolean prepares);
+  native long[] profile(long graph, long[] packet);
+  native long withOptions(long graph, long[] packet);
+  native long withWeights(long graph, long[] packet);
+  native long graphGradients(long graph, long[] packet);
 
   // settings.cpp. A device that is returned has its kind in the high half.
   native boolean abiIsSufficient();

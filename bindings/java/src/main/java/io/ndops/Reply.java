@@ -2,7 +2,10 @@ package io.ndops;
 
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Supplier;
 
 /** Reads the words that {@code jni/packet.h} writes, which have the layout of a {@link Packet}. */
@@ -24,6 +27,10 @@ final class Reply {
 
   boolean flag() {
     return word() != 0;
+  }
+
+  double real() {
+    return Double.longBitsToDouble(word());
   }
 
   long[] longs() {
@@ -48,16 +55,23 @@ final class Reply {
     return List.copyOf(items);
   }
 
+  /** A list of names and values, as an unmodifiable map in their order. */
+  <T> Map<String, T> entries(Class<T> type) {
+    Map<String, T> entries = new LinkedHashMap<>();
+    for (int left = integer(); left > 0; left--) entries.put(text(), type.cast(value()));
+    return Collections.unmodifiableMap(entries);
+  }
+
   /** An argument's default, or null if it has none. */
   Object value() {
     return switch (integer()) {
       case Values.BOOL -> Boolean.valueOf(flag());
       case Values.INT, Values.UINT -> Long.valueOf(word());
-      case Values.FLOAT -> Double.valueOf(Double.longBitsToDouble(word()));
+      case Values.FLOAT -> Double.valueOf(real());
       case Values.DTYPE -> DataType.of(integer());
       case Values.STRING -> text();
       case Values.INTS -> list(this::word);
-      case Values.FLOATS -> list(() -> Double.longBitsToDouble(word()));
+      case Values.FLOATS -> list(this::real);
       default -> null;
     };
   }

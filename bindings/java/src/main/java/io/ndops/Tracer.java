@@ -8,13 +8,13 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.function.Function;
 
-/** The function that native code calls back while it traces. Without output names, the C API's defaults apply. */
+/** A function that native code calls back: a graph, a branch or a loop's part. Output names are optional. */
 record Tracer(Function<List<NDArray>, List<NDArray>> function, List<String> outputNames) {
-  /** Takes over the inputs' handles. What it throws ends the trace, and reaches the caller of {@link Graph#trace}. */
+  /** Takes over the inputs' handles. What it throws ends the native call, and reaches that call's caller. */
   void call(long[] inputs, long outputList) {
     Scope.run(() -> {
       List<NDArray> outputs =
-          Objects.requireNonNull(function.apply(new NDList(inputs)), "the traced function returned null");
+          Objects.requireNonNull(function.apply(new NDList(inputs)), "the function returned null");
       try (Packet packet = new Packet()) {
         if (outputNames.isEmpty()) {
           packet.unnamed(outputs);

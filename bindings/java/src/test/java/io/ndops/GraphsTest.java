@@ -5,9 +5,11 @@ import static io.ndops.Checks.assertInvalid;
 import static io.ndops.Checks.assertShape;
 import static io.ndops.Checks.assertValues;
 import static io.ndops.Checks.counting;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.ndops.NdopsException.Code;
 import java.io.IOException;
@@ -16,16 +18,18 @@ import java.nio.ByteOrder;
 import java.nio.FloatBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Function;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class GraphsTest {
-  private static final List<Port> PORTS =
-      List.of(Port.of("x", DataType.FLOAT32, -1, 2), Port.of("\ud835\udc66", DataType.FLOAT32));
+  private static final List<Port> PORTS = List.of(
+      Port.of("x", DataType.FLOAT32, -1, 2).withAxisNames("batch", ""), Port.of("\ud835\udc66", DataType.FLOAT32));
 
   private final NDArray weight = NDArray.of(10f, 100f);
   private final NDArray x = counting(2, 2);
@@ -85,7 +89,9 @@ class GraphsTest {
   @Test
   void wrongFeedsAreNamed() {
     try (Graph graph = traced()) {
-      assertInvalid("takes 2", () -> graph.run(x));
+      assertInvalid("is missing", () -> graph.run(x));
+      assertInvalid("takes 2", () -> graph.run(x, y, y));
+      assertInvalid("takes 2", () -> graph.run(x, y, null));
       assertInvalid("[3]", () -> graph.run(NDArray.ones(3), y));
       assertInvalid("empty", () -> graph.run(Map.of("", x)));
       assertFails(Code.NOT_FOUND, "more", () -> graph.run(feeds, List.of("more")));
@@ -133,5 +139,103 @@ class GraphsTest {
         in -> GradientTape.valueAndGrad(p -> p.get(0).mul(p.get(0)), in).gradients())) {
       assertValues(graph.run(x).get(0), 0, 2, 4, 6);
     }
+  }
+
+  @Test
+  void aGraphListsWhatItHolds() {
+    try (Graph graph = traced()) {
+      assertEquals(List.of("batch", ""), graph.inputs().get(0).axisNames());
+      assertEquals(List.of("", ""), Port.of("x", DataType.BOOL, 1, 2).axisNames());
+      assertInvalid("has 2 axes, not 1", () -> PORTS.get(0).withAxisNames("batch"));
+      assertTrue(graph.valueNames().containsAll(List.of("x", "w", "less")));
+      assertEquals(Map.of("multiply", 1L, "subtract", 1L), graph.opCounts());
+      WeightInfo info = graph.weightInfos().get(0);
+      assertEquals(List.of("w", DataType.FLOAT32, WeightInfo.Role.PARAMETER),
+          List.of(info.name(), info.dataType(), info.role()));
+      assertArrayEquals(new long[] {2}, info.shape());
+      assertTrue(graph.toDot().contains("\ud835\udc66"));
+    }
+  }
+
+  @Test
+  void anInputThatIsNotNeededMayBeLeftOut() {
+    List<String> wanted = List.of("scaled");
+    try (Graph graph = traced()) {
+      assertEquals(List.of("x", "\ud835\udc66"), graph.requiredInputs());
+      assertEquals(List.of("x"), graph.requiredInputs(wanted));
+      assertValues(graph.run(Map.of("x", x), wanted).get("scaled"), 0, 100, 20, 300);
+      assertValues(graph.run(List.of(x), wanted).get(0), 0, 100, 20, 300);
+      assertValues(graph.run(Arrays.asList(x, null), wanted).get(0), 0, 100, 20, 300);
+    }
+  }
+
+  @Test
+  void graphsThatAreMadeOfOneOutliveIt() {
+    Graph graph = traced();
+    assertFails(Code.NOT_FOUND, "no option 'faster'", () -> graph.withOptions(Map.of("faster", true)));
+    assertInvalid("float32[2]", () -> graph.withWeights(Map.of("w", x)));
+    try (Graph plain = graph.withOptions(Map.of("reuse_memory", false));
+        Graph reweighted = graph.withWeights(Map.of("w", NDArray.of(1f, 2f)));
+        Graph byParameters = graph.gradients("scaled");
+        Graph byInput = graph.gradients("scaled", List.of("x"))) {
+      graph.close();
+      assertEquals(List.of(false, true),
+          List.of(plain.options().get("reuse_memory"), plain.options().get("drop_unused")));
+      assertValues(plain.run(feeds).get("scaled"), 0, 100, 20, 300);
+      assertValues(reweighted.run(feeds).get("scaled"), 0, 2, 2, 6);
+      assertValues(byParameters.run(feeds).get("w.grad"), 2, 4);
+      assertValues(byInput.run(feeds).get("x.grad"), 10, 100, 10, 100);
+    }
+  }
+
+  @Test
+  void aPlanNeedsOnlyShapesAndAProfileTimesEachKernel() {
+    try (Graph graph = Graph.trace(PORTS.subList(0, 1), in -> List.of(Ops.reduceSum(in.get(0).mul(weight))))) {
+      Map<String, NDArray> shapes = Map.of("x", NDArray.placeholder(DataType.FLOAT32, 1000, 2));
+      for (PlanSummary plan : List.of(graph.plan(shapes), graph.prepare(shapes))) {
+        assertEquals(2, plan.kernelCalls());
+        assertTrue(plan.isComplete() && plan.arenaBytes() >= 8000);
+      }
+      List<StepTime> steps = graph.profile(Map.of("x", x));
+      assertEquals(List.of("multiply", "reduce_sum"), steps.stream().map(StepTime::op).toList());
+      assertTrue(steps.get(0).seconds() >= 0 && steps.get(1).start() >= steps.get(0).start());
+    }
+  }
+
+  /** Doubles the magnitude of a number until it reaches 100. */
+  private static List<NDArray> doubleUp(List<NDArray> in) {
+    NDList magnitude = ControlFlow.cond(in.get(0).lt(0), v -> List.of(v.get(0).mul(-1)), v -> v, in);
+    return ControlFlow.whileLoop(v -> v.get(0).lt(100), v -> List.of(v.get(0).mul(2)), magnitude);
+  }
+
+  @Test
+  void branchesAndLoopsRunAtOnceOrInAGraph() {
+    try (Graph graph = Graph.trace(PORTS.subList(1, 2), GraphsTest::doubleUp)) {
+      Map.of(3, 192, -7, 112, 500, 500).forEach((start, end) -> {
+        NDArray number = NDArray.scalar(DataType.FLOAT32, start);
+        assertValues(doubleUp(List.of(number)).get(0), end);
+        assertValues(graph.run(number).get(0), end);
+      });
+    }
+  }
+
+  @Test
+  void aLongLoopKeepsNothingOfItsEarlierRounds() {
+    long before = Checks.liveBytes();
+    try (NDList last = ControlFlow.whileLoop(v -> v.get(0).lt(5000), v -> List.of(v.get(0).add(1)), List.of(y))) {
+      assertValues(last.get(0), 5000);
+    }
+    assertTrue(Checks.liveBytes() <= before);
+  }
+
+  @Test
+  void whatABranchOrALoopThrowsReachesTheCaller() {
+    Error error = new StackOverflowError();
+    Function<List<NDArray>, List<NDArray>> nested =
+        in -> ControlFlow.whileLoop(v -> y, v -> ControlFlow.cond(v.get(0), w -> { throw error; }, w -> w, v), in);
+    assertSame(error, assertThrows(Error.class, () -> nested.apply(List.of(y))));
+    assertSame(error, assertThrows(Error.class, () -> Graph.trace(PORTS.subList(1, 2), nested)));
+    assertThrows(NullPointerException.class, () -> ControlFlow.whileLoop(v -> null, v -> v, List.of(y)));
+    assertValues(x.add(1), 1, 2, 3, 4);
   }
 }

@@ -25,7 +25,7 @@ import org.junit.jupiter.api.io.TempDir;
 /** Walks the public methods, so a new one is covered without a test of its own. */
 class MisuseTest {
   private static final List<Class<?>> CLASSES = List.of(NDArray.class, Graph.class, GradientTape.class, Op.class,
-      OpArgsHolder.class, Device.class, Ndops.class, Port.class, Ops.class);
+      OpArgsHolder.class, Device.class, Ndops.class, Port.class, ControlFlow.class, Ops.class);
 
   @TempDir Path folder;
 

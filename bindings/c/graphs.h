@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <tuple>
+
+#include "bindings/c/values.h"
+#include "ndops/graph/graph.h"
+
+// The handle of a graph, and what the functions on graphs share.
+
+namespace ndops::c {
+
+/// A graph's contents in C's form.
+struct GraphTables;
+
+}  // namespace ndops::c
+
+struct ndops_graph : ndops::c::Handle<ndops::c::Tag::kGraph> {  // NOLINT(readability-identifier-naming)
+  explicit ndops_graph(ndops::Graph source);
+  ~ndops_graph();
+
+  ndops::Graph graph;
+  std::unique_ptr<ndops::c::GraphTables> tables;
+};
+
+namespace ndops::c {
+
+inline const Graph& graph_of(const ndops_graph* handle) { return checked(handle, "graph").graph; }
+
+Graph::Names names_of(const char* const* names, std::size_t count, const char* what);
+/// A list in either of the forms that ndops_graph_run takes.
+NamedArrays named_inputs(const Graph& graph, const ndops_list* inputs);
+/// Throws a CallbackFailure unless the function succeeds.
+void call_back(ndops_function function, void* context, const ndops_list& inputs, ndops_list& outputs);
+
+struct OptionField {
+  const char* name;
+  bool GraphOptions::* field;
+};
+inline constexpr std::array<OptionField, 9> kOptionFields = {{
+    {"fold_constants", &GraphOptions::fold_constants},
+    {"merge_repeats", &GraphOptions::merge_repeats},
+    {"drop_unused", &GraphOptions::drop_unused},
+    {"reuse_memory", &GraphOptions::reuse_memory},
+    {"run_in_place", &GraphOptions::run_in_place},
+    {"keep_weight_results", &GraphOptions::keep_weight_results},
+    {"prepare_weights", &GraphOptions::prepare_weights},
+    {"replay_on_device", &GraphOptions::replay_on_device},
+    {"check_nan", &GraphOptions::check_nan},
+}};
+static_assert(sizeof(GraphOptions) == kOptionFields.size() * sizeof(bool), "an option has no name in C");
+
+/// Hands out items that live in a handle.
+template <class T>
+void show(const std::vector<T>& items, const T** first, std::size_t* count, const char* name) {
+  std::tie(given(first, name), given(count, "count")) = std::pair(items.data(), items.size());
+}
+
+template <class T>
+std::vector<const T*> addresses_of(const std::vector<T>& items) {
+  std::vector<const T*> addresses;
+  addresses.reserve(items.size());
+  for (const T& item : items) addresses.push_back(&item);
+  return addresses;
+}
+
+}  // namespace ndops::c
