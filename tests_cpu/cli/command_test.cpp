@@ -1,10 +1,7 @@
-#include <sys/wait.h>
+#include "command.h"
 
-#include <cstdlib>
+#include <cmath>
 #include <nlohmann/json.hpp>
-
-#include "ndops/ndops.hpp"
-#include "support/support.h"
 
 namespace ndops::test {
 namespace {
@@ -13,54 +10,9 @@ using testing::AllOf;
 using testing::AnyOf;
 using testing::HasSubstr;
 
-class Command : public testing::Test {
- protected:
-  Command() {
-    const NDArray scale = NDArray::vector<float>({2, 3});
-    const auto function = [&](ArraySpan in) { return Arrays{in[0] * scale, in[0] - in[1]}; };
-    Graph::trace({{"a", kFloat32, {-1, 2}}, {"b", kFloat32, {}}}, {"scaled", "difference"}, function,
-                 {{"scale", scale}})
-        .save(folder / "model.ndg");
-    save_npy(folder / "a.npy", NDArray::of<float>({2, 2}, {1, 2, 3, 4}));
-    save_npy(folder / "b.npy", NDArray::scalar(1.0F));
-  }
-
-  /// Runs the command in the folder, and returns its exit status.
-  int run(std::string_view arguments) {
-    const std::string line = text("cd '", folder.path().string(), "' && '" NDOPS_CLI "' >'", (streams / "out").string(),
-                                  "' 2>'", (streams / "err").string(), "' ", arguments);
-    const int status = std::system(line.c_str());
-    out = read_file(streams / "out");
-    err = read_file(streams / "err");
-    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
-  }
-
-  std::string output_of(std::string_view arguments) {
-    EXPECT_EQ(run(arguments), 0) << arguments;
-    EXPECT_EQ(err, "") << arguments;
-    return out;
-  }
-
-  void expect_failure(std::string_view arguments, int status, const char* cause) {
-    EXPECT_EQ(run(arguments), status) << arguments;
-    EXPECT_EQ(out, "") << arguments;
-    EXPECT_THAT(err, HasSubstr(cause)) << arguments;
-  }
-
-  void save_copier(DataType dtype, const std::vector<std::string>& outputs) const {
-    Graph::trace({{"x", dtype, {}}}, outputs, [&](ArraySpan in) {
-      return Arrays::filled(outputs.size(), in[0]);
-    }).save(folder / "copier.ndg");
-  }
-
-  const TempDir folder;
-  const TempDir streams;
-  std::string out;
-  std::string err;
-};
-
 TEST_F(Command, HelpNamesEverySubcommandAndOption) {
-  EXPECT_THAT(output_of("--help"), AllOf(HasSubstr("ops"), HasSubstr("inspect"), HasSubstr("run"), HasSubstr("info")));
+  output_of("--help");
+  for (const char* name : {"run", "inspect", "convert", "bench", "ops", "info"}) EXPECT_THAT(out, HasSubstr(name));
   EXPECT_THAT(output_of("run --help"), AllOf(HasSubstr("--input"), HasSubstr("--output-dir"), HasSubstr("Example")));
   EXPECT_THAT(output_of("ops --help"), HasSubstr("--json"));
   EXPECT_EQ(output_of("--version"), text("ndops ", version(), "\n"));
@@ -71,6 +23,22 @@ TEST_F(Command, WrongUsageExitsWithTwo) {
   expect_failure("frobnicate", 2, "frobnicate");
   expect_failure("inspect", 2, "MODEL");
   expect_failure("run model.ndg --threads many", 2, "--threads");
+  expect_failure("run model.ndg --disable speed", 2, "fold_constants");
+  expect_failure("convert model.ndg", 2, "required");
+  expect_failure("inspect model.ndg --dot --weights", 2, "excludes");
+  for (const char* limit : {"--runs 0", "--runs -1", "--runs 1.5", "--seconds 0", "--seconds nan"}) {
+    expect_failure(text("bench model.ndg ", limit), 2, "--");
+  }
+}
+
+TEST_F(Command, TheManualNamesEveryOption) {
+  const std::string manual = read_file(NDOPS_SOURCE_DIR "/docs/command.md");
+  for (const char* command : {"run", "inspect", "convert", "bench", "ops"}) {
+    const std::string help = output_of(text(command, " --help"));
+    for (std::size_t at = help.find("--"); at != std::string::npos; at = help.find("--", at + 2)) {
+      EXPECT_THAT(manual, HasSubstr(help.substr(at, help.find_first_of(" ,)'\n", at) - at)));
+    }
+  }
 }
 
 TEST_F(Command, OpsListsAllOrDescribesOne) {
@@ -103,19 +71,11 @@ TEST_F(Command, InfoShowsWhatRunsTheOpsAndWhyADeviceIsMissing) {
                                        HasSubstr(text("Threads: ", thread_count())), HasSubstr("cuda")));
   for (const DeviceStatus& status : list_devices()) {
     if (!status.available) {
-      EXPECT_THAT(out, HasSubstr(text("not available: ", status.description)));
+      // Each program spells the plug-in's path from its own folder.
+      const std::string reason = status.description.substr(status.description.rfind('/') + 1);
+      EXPECT_THAT(out, AllOf(HasSubstr("not available: "), HasSubstr(reason)));
     }
   }
-}
-
-TEST_F(Command, InspectShowsPortsWeightsAndOps) {
-  output_of("inspect model.ndg");
-  for (const char* line : {"a +float32\\[\\?,2\\]", "difference +float32\\[\\?,2\\]", "2 values, 8 bytes",
-                           "scale +float32\\[2\\]", "2 calls", "multiply +1"}) {
-    EXPECT_THAT(out, testing::ContainsRegex(line));
-  }
-  expect_failure("inspect missing.ndg", 1, "missing.ndg");
-  expect_failure("inspect a.npy", 1, "not an .ndg");
 }
 
 TEST_F(Command, RunWritesOrPrintsEachOutput) {
@@ -147,6 +107,52 @@ TEST_F(Command, OutputNamesStayInsideTheFolderAndOffTheTerminal) {
   }
   EXPECT_THAT(folder.entries(), testing::ElementsAre("a.npy", "b.npy", "copier.ndg", "model.ndg", "out"));
   EXPECT_THAT(output_of("inspect copier.ndg"), HasSubstr("bell%07"));
+}
+
+TEST_F(Command, AnErrorKeepsAFilesNamesOffTheTerminal) {
+  save_copier(kFloat32, {"red\x1b[31m\xc2\x9b"});
+  expect_failure("run copier.ndg -i b.npy --output y", 1, "red%1B[31m%C2%9B");
+}
+
+TEST_F(Command, RunTakesInputsFromAnArchiveByName) {
+  const NDArray a = load_npy(folder / "a.npy");
+  save_npz(folder / "both.npz", {{"a", a}, {"b", NDArray::scalar(2.0F)}});
+  output_of("run model.ndg -i both.npz -o out");
+  EXPECT_THAT(load_npy(folder / "out/difference.npy"), is_array(kFloat32, {2, 2}, {-1, 0, 1, 2}));
+  save_npz(folder / "some.npz", {{"a", a}, {"labels", a}});
+  EXPECT_EQ(run("run model.ndg -i some.npz -i b=b.npy"), 0);
+  EXPECT_THAT(err, HasSubstr("'labels' in some.npz is no input"));
+  expect_failure("run model.ndg -i both.npz -i b=b.npy", 1, "'b' is given twice");
+  expect_failure("run model.ndg -i a=both.npz", 1, "use --input both.npz");
+}
+
+TEST_F(Command, NamesAndFilesMayHoldAnEqualsSign) {
+  Graph::trace({{"k=v", kFloat32, {}}}, {"y"}, [](ArraySpan in) { return Arrays{in[0] + 6}; }).save(folder / "odd.ndg");
+  std::filesystem::copy_file(folder / "b.npy", folder / "step=1.npy");
+  for (const char* input : {"k=v=b.npy", "k=v=step=1.npy", "step=1.npy"}) {
+    EXPECT_THAT(output_of(text("run odd.ndg -i ", input)), HasSubstr("7"));
+  }
+}
+
+TEST_F(Command, AnInputOfAnotherTypeIsConvertedOnlyIfNoValueChanges) {
+  const auto converts = [&](const NDArray& value, DataType dtype) {
+    save_npy(folder / "x.npy", value);
+    save_copier(dtype, {"y"});
+    return run("run copier.ndg -i x.npy -o out") == 0;
+  };
+  EXPECT_TRUE(converts(NDArray::scalar(int64_t{-7}), kInt32));
+  EXPECT_THAT(err, HasSubstr("'x' is converted from int64 to int32"));
+  EXPECT_THAT(load_npy(folder / "out/y.npy"), is_array(kInt32, {}, {-7}));
+  EXPECT_TRUE(converts(NDArray::scalar(0.5), kFloat32));
+  EXPECT_TRUE(converts(NDArray::scalar(std::nan("")), kFloat32));
+  EXPECT_TRUE(converts(NDArray::scalar(true), kInt64));
+  EXPECT_FALSE(converts(NDArray::scalar(0.1), kFloat32));
+  EXPECT_THAT(err, AllOf(HasSubstr("must be float32"), HasSubstr("holds float64"), HasSubstr("value 0.1")));
+  EXPECT_FALSE(converts(NDArray::scalar(int64_t{-1}), kUInt64));
+  EXPECT_FALSE(converts(NDArray::scalar(2), kBool));
+  EXPECT_FALSE(converts(NDArray::scalar(std::nan("")), kInt32));
+  EXPECT_FALSE(converts(NDArray::scalar((int64_t{1} << 53) + 1), kFloat64));
+  EXPECT_THAT(err, HasSubstr("9007199254740993"));
 }
 
 TEST_F(Command, BFloat16TravelsAsFloat32) {
