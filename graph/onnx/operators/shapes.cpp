@@ -104,6 +104,8 @@ Arrays parts(const Node& node) {
   const NDArray& x = node[0];
   const int64_t axis = node.integer("axis", 0);
   const int64_t count = node.output_count();
+  constexpr int64_t kMostParts = int64_t{1} << 20U;  // a damaged .ndg file can state any count
+  require(count <= kMostParts, "it can have at most ", kMostParts, " outputs, not ", count);
   require(node.integer("num_outputs", count) == count, "num_outputs is ", node.integer("num_outputs", count),
           ", but the node has ", count, " outputs");
   Dims sizes = list_of(node, "split", 1);
