@@ -99,10 +99,13 @@ NDArray stretched(const NDArray& input, const Method& method, std::vector<Stretc
   std::erase_if(stretches, changes_nothing);
   if (stretches.empty()) return input;
 
-  // Images stay channels-last in memory, as convolutions leave them.
+  // Feature maps stay channels-last in memory, as convolutions leave them. Images of a few channels are a model's
+  // inputs and results, which aren't.
+  constexpr int64_t kFewestFeatures = 16;
   const auto is_spatial = [](const Stretch& stretch) { return stretch.axis >= 2; };
-  const bool is_image = input.rank() >= 4 && std::ranges::all_of(stretches, is_spatial);
-  NDArray y = is_image ? move_axis(input, 1, -1) : input;
+  const bool is_feature_map =
+      input.rank() >= 4 && input.extent(1) >= kFewestFeatures && std::ranges::all_of(stretches, is_spatial);
+  NDArray y = is_feature_map ? move_axis(input, 1, -1) : input;
   // Shrinking first leaves the least work, and inner axes cost the most.
   const auto turn = [](const Stretch& s) { return s.to < s.from ? s.axis - (2 * kMaxRank) : -s.axis; };
   std::ranges::sort(stretches, {}, turn);
@@ -111,7 +114,7 @@ NDArray stretched(const NDArray& input, const Method& method, std::vector<Stretc
   const DataType dtype = size_of(input.dtype()) < 4 || input.dtype() == kFloat32 ? kFloat32 : kFloat64;
   NDArray is_inside;
   for (const Stretch& stretch : stretches) {
-    const int axis = stretch.axis - (is_image ? 1 : 0);
+    const int axis = stretch.axis - (is_feature_map ? 1 : 0);
     y = apply_taps(y, axis, is_nearest ? nearest_taps(method, stretch) : filter_taps(method, stretch, dtype));
     if (!stretch.region.defined()) continue;
     const NDArray at =
@@ -121,7 +124,7 @@ NDArray stretched(const NDArray& input, const Method& method, std::vector<Stretc
   }
   y = (is_nearest || is_floating(input.dtype()) ? y : rint(y)).as_type(input.dtype());
   if (is_inside.defined()) y = where(is_inside, y, NDArray::scalar(method.extrapolation_value, y.dtype()));
-  return is_image ? move_axis(y, -1, 1) : y;
+  return is_feature_map ? move_axis(y, -1, 1) : y;
 }
 
 std::vector<Stretch> by_scales(const NDArray& x, IntSpan axes, const Floats& scales) {
