@@ -41,8 +41,11 @@ class PointSampler {
     require(filter == Filter::kNearest || extents_.size() <= most_axes, "it interpolates along at most ", most_axes,
             " axes, not ", extents_.size());
     require(count_ > 0, "images of ", IntSpan(extents_), " pixels have none to read");
-    if (beyond != Beyond::kZeros) return;
-    pixels_ = concat({pixels_, constant_view(0, images.dtype(), {images.extent(0), 1, images.extent(-1)})}, 1);
+    if (beyond == Beyond::kZeros) {
+      pixels_ = concat({pixels_, constant_view(0, images.dtype(), {images.extent(0), 1, images.extent(-1)})}, 1);
+    } else if (filter != Filter::kNearest) {
+      pixels_ = pixels_.dup();  // or each tap would transpose a channels-first image again
+    }
   }
 
   /// From a position [batch, points...] for each axis, counted in pixels, to [batch, points..., channels].
@@ -203,6 +206,7 @@ struct Regions {
             "the input must be [batch, channels, height, width] with some pixels, not ", x.shape());
     require(bins[0] > 0 && bins[1] > 0, "each region must give some pixels, not ", IntSpan(bins));
     extents = {x.extent(2), x.extent(3)};
+    // Without this copy, each read would transpose a channels-first image again.
     pixels = reshaped(channels_last(x), {element_count({x.extent(0), extents[0], extents[1]}), x.extent(1)}).dup();
     first_rows = ids_below(image_numbers, x.extent(0), "the batch indices").as_type(kInt64) * extents[0];
   }

@@ -1,6 +1,7 @@
 // The layers that rescale their input: normalisations, and dropout.
 
 #include "graph/onnx/operator.h"
+#include "graph/onnx/operators/numbers.h"
 #include "ndops/ops/layers.h"
 #include "ndops/ops/math.h"
 #include "ndops/ops/norms.h"
@@ -15,8 +16,6 @@ namespace ndops::onnx {
 namespace {
 
 double epsilon_of(const Node& node) { return node.real("epsilon", 1e-5F); }
-
-NDArray at_least_float32(const NDArray& x) { return x.as_type(promote(x.dtype(), kFloat32)); }
 
 /// The input in the precision that stash_type asks for. The ops themselves never compute in less than float32.
 NDArray stashed(const Node& node) {
@@ -44,14 +43,14 @@ Arrays batch_normalization(const Node& node) {
   if (!is_training) return {normalized(parameter(3), parameter(4))};
 
   const Dims others = join({{0}, axis_range(2, x.rank())});
-  const NDArray mean = reduce_mean(at_least_float32(x), others);
-  const NDArray variance = reduce_variance(at_least_float32(x), others);
+  const NDArray mean = reduce_mean(as_working_reals(x), others);
+  const NDArray variance = reduce_variance(as_working_reals(x), others);
   const double momentum = node.real("momentum", 0.9F);
   const auto running = [&](std::size_t position, const NDArray& current) {
     const NDArray& old = node[position];
     require(old.size() == channels, "input ", position, " has shape ", old.shape(), " but there are ", channels,
             " channels");
-    return ((at_least_float32(old) * momentum) + (reshaped(current, old.shape()) * (1 - momentum)))
+    return ((as_working_reals(old) * momentum) + (reshaped(current, old.shape()) * (1 - momentum)))
         .as_type(old.dtype());
   };
   return {normalized(mean, variance), running(3, mean), running(4, variance),
@@ -111,7 +110,7 @@ Arrays layer_normalization(const Node& node) {
   if (gain.defined() && bias.defined() == node.has_input(2)) {
     y = reshaped(layer_norm(rows.x, gain, bias, epsilon_of(node)), rows.shape);
   } else {
-    const NDArray x = at_least_float32(rows.x);
+    const NDArray x = as_working_reals(rows.x);
     y = reshaped(layer_norm(x, constant_view(1, x.dtype(), {rows.length}), {}, epsilon_of(node)), rows.shape) * node[1];
     if (node.has_input(2)) y = y + node[2];
   }
@@ -119,7 +118,7 @@ Arrays layer_normalization(const Node& node) {
   if (node.output_count() == 1) return results;
 
   const Dims shape = reduced_shape(rows.shape, axis_range(rows.axis, node[0].rank()), true);
-  const NDArray x = at_least_float32(rows.x);
+  const NDArray x = as_working_reals(rows.x);
   for (const NDArray& statistic : {reduce_mean(x, {-1}), rsqrt(reduce_variance(x, {-1}) + epsilon_of(node))}) {
     results.push_back(reshaped(statistic, shape).as_type(node.type("stash_type", kFloat32)));
   }
@@ -136,14 +135,14 @@ NDArray rms_normalization(const Node& node) {
 NDArray lp_normalization(const Node& node) {
   const int64_t p = node.integer("p", 2);
   require(p == 1 || p == 2, "p must be 1 or 2, not ", p);
-  const NDArray x = at_least_float32(node[0]);
+  const NDArray x = as_working_reals(node[0]);
   const Dims axes = {normalize_axis(node.integer("axis", -1), x.rank())};
   return divide_no_nan(x, p == 1 ? reduce_norm1(x, axes, true) : reduce_norm2(x, axes, true)).as_type(node[0].dtype());
 }
 
 NDArray mean_variance_normalization(const Node& node) {
   constexpr double kEpsilon = 1e-9;  // from the operator's definition as a function
-  const NDArray x = at_least_float32(node[0]);
+  const NDArray x = as_working_reals(node[0]);
   const Dims axes = node.has("axes") ? node.integers("axes") : Dims{0, 2, 3};
   const NDArray centred = x - reduce_mean(x, axes, true);
   return (centred / (root_of(reduce_mean(square(centred), axes, true)) + kEpsilon)).as_type(node[0].dtype());
@@ -161,7 +160,7 @@ NDArray local_response_normalization(const Node& node) {
   }
   // An even window reaches one channel further forward than back.
   const int64_t forward = std::min(size / 2, channels);
-  const NDArray x = at_least_float32(node[0]);
+  const NDArray x = as_working_reals(node[0]);
   const NDArray squares = reshaped(square(x), {x.extent(0), channels, element_count(x.shape().subspan(2))});
   const NDArray sums = reshaped(window_sums(squares, {2 * forward}, {{1}, {1}, {forward - 1}, {forward}}), x.shape());
   return (x / pow((sums * alpha) + bias, beta)).as_type(node[0].dtype());
@@ -175,7 +174,7 @@ Arrays dropout_layer(const Node& node) {
     return {x, constant_view(1, node.opset() >= 10 ? kBool : x.dtype(), x.shape())};
   }
   const NDArray given = node.has_input(1) ? reshaped(stop_gradient(node[1]), {}) : NDArray::scalar(0.5F);
-  const NDArray asked = where(reshaped(training, {}), at_least_float32(given), 0);
+  const NDArray asked = where(reshaped(training, {}), as_working_reals(given), 0);
   const NDArray ratio = checked_elements(asked, asked >= 0 && asked < 1, "the ratio must be at least 0 and below 1");
   // To the registry's ops a seed of 0 means none.
   const int64_t seed = node.has("seed") ? node.integer("seed") | std::numeric_limits<int64_t>::min() : 0;
