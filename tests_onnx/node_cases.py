@@ -17,7 +17,7 @@ import onnx
 from onnx import TensorProto, numpy_helper
 from onnx_support import check, load
 
-CASES = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
+SUITES = Path(onnx.__file__).parent / "backend" / "test" / "data"
 KNOWN_FAILURES = Path(__file__).with_name("known_failures.tsv")
 RTOL, ATOL = 1e-3, 1e-7
 PLAIN_TYPES = {
@@ -60,18 +60,20 @@ def outcome_of(folder, model):
         return "refused" if error.code == ndops.ErrorCode.NOT_FOUND else "failed", str(error)
     data_sets = sorted(folder.glob("test_data_set_*"))
     assert data_sets, f"{folder} has no data"
+    weights = {tensor.name for tensor in model.graph.initializer}
+    names = [item.name for item in model.graph.input if item.name not in weights]
     try:
         for data in data_sets:
-            feeds = dict(zip((item.name for item in model.graph.input), tensors(data, "input"), strict=True))
+            feeds = dict(zip(names, tensors(data, "input"), strict=True))
             check(model, feeds, tensors(data, "output"), rtol=RTOL, atol=ATOL)
     except (AssertionError, ndops.Error) as error:
         return "failed", f"{' '.join(getattr(error, '__notes__', []))}: {error}"
     return "passed", ""
 
 
-def run_cases(pattern=""):
+def run_cases(pattern="", suite="node"):
     listed = known_failures()
-    for folder in sorted(CASES.iterdir()):
+    for folder in sorted((SUITES / suite).iterdir()):
         if not re.search(pattern, folder.name):
             continue
         model = onnx.load(folder / "model.onnx")

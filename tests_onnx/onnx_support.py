@@ -16,6 +16,7 @@ from onnx import helper, numpy_helper
 
 BFLOAT16 = helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
 DEFAULT_OPSET = 23
+MANUAL = Path(__file__).resolve().parents[1] / "docs" / "onnx.md"
 
 
 def sample(*shape, dtype="float32", seed=0):

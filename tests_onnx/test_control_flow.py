@@ -36,7 +36,7 @@ def test_a_name_in_a_branch_hides_one_around_it_only_there():
     feeds = {"go": np.array(True), "x": X}
     model = make_model(nodes, feeds, {"y": ANY})
     check(model, feeds, [-X])
-    assert load(model).value_names == ["a", "go", "x", "y"]
+    np.testing.assert_array_equal(load(model).run(feeds, "x")["x"], X)
 
 
 def doubling(limit, go, step=COUNT, flag=FLAG):
@@ -55,7 +55,7 @@ def doubling(limit, go, step=COUNT, flag=FLAG):
     return make_model([loop], feeds, outputs, {"three": np.array(3)}), feeds
 
 
-@pytest.mark.parametrize(("limit", "go"), itertools.product([None, -1, 0, 2, 9], [None, True, False]))
+@pytest.mark.parametrize(("limit", "go"), list(itertools.product([None, -1, 0, 2, 9], [None, True, False])))
 def test_a_loop_ends_at_its_limit_or_when_its_condition_fails(limit, go):
     trips = 0 if go is False else 4 if limit is None else np.clip(limit, 0, 4)
     products = X * np.exp2(np.arange(trips + 1, dtype="float32"))[:, None, None]

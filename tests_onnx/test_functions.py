@@ -155,7 +155,7 @@ def test_a_custom_nodes_type_attribute_has_onnxs_numbers():
 
 
 def test_a_number_that_an_op_sees_as_an_array_may_be_an_attribute():
-    check(custom("sgd_updater", lr=0.5), {"x": X}, [X / 2])
+    check(custom("sgd_updater", learning_rate=0.5), {"x": X}, [X / 2])
 
 
 @pytest.mark.parametrize(

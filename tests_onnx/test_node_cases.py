@@ -2,6 +2,7 @@
 
 import pytest
 from node_cases import FAULTS, known_failures, run_cases
+from onnx_support import MANUAL
 
 
 @pytest.fixture(scope="module")
@@ -23,3 +24,17 @@ def test_at_least_1300_of_the_1442_plain_cases_pass(results):
     plain = [result.outcome for result in results if result.is_plain]
     assert len(plain) == 1442
     assert plain.count("passed") >= 1300
+
+
+def test_the_manual_has_the_figures(results):
+    for is_plain in (True, False):
+        outcomes = [result.outcome for result in results if result.is_plain == is_plain]
+        counts = [len(outcomes), *map(outcomes.count, ("passed", "refused", "listed"))]
+        assert "".join(f"| {count:,} " for count in counts) in MANUAL.read_text()
+
+
+@pytest.mark.parametrize("suite", ["simple", "pytorch-converted", "pytorch-operator"])
+def test_the_packages_small_models_pass_or_are_refused(suite):
+    results = list(run_cases(suite=suite))
+    assert [result for result in results if result.outcome not in ("passed", "refused")] == []
+    assert any(result.outcome == "passed" for result in results)

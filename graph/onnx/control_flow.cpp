@@ -87,7 +87,11 @@ struct Importer::ScanLayout {
   std::vector<ValueInfo> outputs;
 };
 
-Value Importer::count(int64_t number) { return builder_.constant(NDArray::scalar(number)); }
+Value Importer::count(int64_t number) {
+  const auto [entry, is_new] = counts_.try_emplace(number);
+  if (is_new) entry->second = builder_.constant(NDArray::scalar(number));
+  return entry->second;
+}
 
 std::vector<ValueInfo> Importer::collected(const Site& site, int first) {
   const GraphProto& body = site.get("body", 'g').g();
@@ -96,10 +100,11 @@ std::vector<ValueInfo> Importer::collected(const Site& site, int first) {
   const int is_loop = site.node.op_type() == "Loop" ? 1 : 0;  // its body gives a condition, and it doesn't
   std::vector<ValueInfo> infos;
   for (int k = first; k < body.output_size(); ++k) {
+    spend(body.output(k).ByteSizeLong());
     infos.push_back(info_of(body.output(k)));
     if (body.output(k).type().tensor_type().has_elem_type() || k - is_loop >= site.node.output_size()) continue;
     if (const ValueInfoProto* const whole = declared(site.scope, site.node.output(k - is_loop))) {
-      infos.back().dtype = info_of(*whole).dtype;
+      infos.back().dtype = element_type(whole->type().tensor_type().elem_type()).value_or(kFloat32);
     }
   }
   return infos;

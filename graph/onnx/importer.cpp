@@ -7,8 +7,8 @@
 namespace ndops::onnx {
 namespace {
 
-// Work is counted in bytes: those of each name and attribute, and some more for keeping it. A model without functions
-// never uses up its share for each byte; the rest lets functions expand to several hundred thousand nodes.
+// Work is counted in bytes: those of each name and attribute, and some more for keeping it. The share for each
+// byte covers the nodes that the file spells out, and the base lets functions add some 250,000.
 constexpr std::size_t kCostOfAnItem = 16;
 constexpr std::size_t kAllowancePerByte = 64;
 constexpr std::size_t kBaseAllowance = std::size_t{64} << 20U;

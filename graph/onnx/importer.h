@@ -157,6 +157,7 @@ class Importer {
   std::map<std::array<std::string_view, 3>, const FunctionProto*> functions_;
   /// By the message that holds each, so that all calls of a function share them.
   std::unordered_map<const void*, Value> weights_;
+  std::map<int64_t, Value> counts_;
   /// For a value that only rearranges or converts another, the first of that chain.
   std::unordered_map<Value, Value> origins_;
   std::unordered_map<const GraphProto*, Names> free_names_;

@@ -240,6 +240,7 @@ Values Importer::add_operator(Site& site, const Operator& entry) {
     }
   }
   const int count = output_count(site.node);
+  spend(sizeof(ArgValue) * (entry.attributes.size() + 2));
   Args args = {opset, count};
   for (const Attribute& attribute : entry.attributes) args.push_back(argument(site, attribute));
   if (count == 0) return {};
