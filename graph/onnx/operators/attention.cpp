@@ -25,7 +25,7 @@ NDArray split_heads(const Node& node, const NDArray& x, std::string_view attribu
 
 /// Undoes split_heads, for a result of that input's rank and type.
 NDArray join_heads(const NDArray& y, const NDArray& input) {
-  const NDArray typed = y.as_type(input.dtype());
+  NDArray typed = y.as_type(input.dtype());
   if (input.rank() == 4) return typed;
   return reshaped(move_axis(typed, 1, 2), {y.extent(0), y.extent(2), y.extent(1) * y.extent(3)});
 }

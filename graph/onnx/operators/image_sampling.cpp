@@ -50,8 +50,8 @@ class PointSampler {
 
   /// From a position [batch, points...] for each axis, counted in pixels, to [batch, points..., channels].
   NDArray at(ArraySpan positions) const {
-    std::vector<std::vector<Taps>> axes;
-    for (std::size_t axis = 0; axis < positions.size(); ++axis) axes.push_back(taps_along(axis, positions[axis]));
+    std::vector<std::vector<Taps>> axes(positions.size());
+    for (std::size_t axis = 0; axis < positions.size(); ++axis) axes[axis] = taps_along(axis, positions[axis]);
     return sum_over(axes, {});
   }
 

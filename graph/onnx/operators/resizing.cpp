@@ -34,7 +34,7 @@ struct Method {
 NDArray positions_of(const Method& method, const Stretch& stretch, DataType dtype) {
   const auto& [axis, from, to, scale, region] = stretch;
   const std::string& mode = method.coordinates;
-  const NDArray serials = iota(to).as_type(dtype);
+  NDArray serials = iota(to).as_type(dtype);
   if (region.defined()) {
     const NDArray start = region[0].as_type(dtype);
     const NDArray end = region[1].as_type(dtype);
@@ -45,7 +45,7 @@ NDArray positions_of(const Method& method, const Stretch& stretch, DataType dtyp
   if (mode == "asymmetric") return serials / scale;
   if (mode == "align_corners") return serials * (from - 1) / std::max<int64_t>(to - 1, 1);
   if (mode == "pytorch_half_pixel" && to == 1) return serials;
-  const NDArray centres = (serials + 0.5) / scale;
+  NDArray centres = (serials + 0.5) / scale;
   if (mode == "tf_half_pixel_for_nn") return centres;
   if (mode != "half_pixel_symmetric") return centres - 0.5;
   return centres + ((static_cast<double>(from) - (static_cast<double>(to) / scale)) / 2) - 0.5;
