@@ -62,6 +62,7 @@ add_custom_command(
 target_sources(ndops_graph PRIVATE "${ndops_generated}/ndg_generated.h")
 target_include_directories(ndops_graph SYSTEM PRIVATE "${ndops_generated}")
 include(cmake/onnx_schema.cmake)
+include(cmake/samediff_schema.cmake)
 
 # A plug-in uses the library's internal headers, so the two must have been built from the same ones.
 file(GLOB_RECURSE ndops_shared_headers CONFIGURE_DEPENDS

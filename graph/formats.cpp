@@ -26,6 +26,7 @@ Program read_model(const ModelFile& file) {
     const Format format = format_of(file);
     if (format == Format::kNdg) return read_ndg(file);
     if (format == Format::kOnnx) return import_onnx(file);
+    if (format == Format::kSameDiff) return import_samediff(file);
     fail("it is not an .ndg, ONNX or SameDiff file");
   } catch (const Error& error) {
     throw Error(error.code() == ErrorCode::kInvalidArgument ? ErrorCode::kFile : error.code(), error.what());
