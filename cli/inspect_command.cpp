@@ -72,9 +72,9 @@ void print_ops(const Graph& graph) {
 }
 
 void print_weights(const Graph& graph, bool lists_each) {
-  constexpr std::array kRoles = {std::pair(WeightRole::kParameter, "Parameters"),
-                                 std::pair(WeightRole::kConstant, "Constants"),
-                                 std::pair(WeightRole::kState, "Updater state")};
+  constexpr std::array kRoles = {
+      std::pair(WeightRole::kParameter, "Parameters"), std::pair(WeightRole::kConstant, "Constants"),
+      std::pair(WeightRole::kStatistic, "Running statistics"), std::pair(WeightRole::kState, "Updater state")};
   const std::vector<WeightInfo> weights = graph.weight_infos();
   for (const auto& [role, title] : kRoles) {
     int64_t arrays = 0;
@@ -87,7 +87,7 @@ void print_weights(const Graph& graph, bool lists_each) {
       elements += empty.size();
       bytes += empty.byte_size();
     }
-    if (arrays == 0 && role == WeightRole::kState) continue;
+    if (arrays == 0 && (role == WeightRole::kState || role == WeightRole::kStatistic)) continue;
     fmt::print("{}: {}, {}, {}\n", title, counted(arrays, "array"), counted(elements, "value"), bytes_text(bytes));
     for (const WeightInfo& weight : weights) {
       if (lists_each && weight.role == role) print_row(weight.name, to_string(weight.spec));

@@ -6,8 +6,6 @@
 namespace ndops {
 namespace {
 
-GraphTracer& current_graph_tracer() { return static_cast<GraphTracer&>(*Tracer::current()); }
-
 void check_count(std::size_t given, std::size_t state) {
   require(given == state, "the loop's body gives ", given, " array(s) for a state of ", state);
 }
@@ -16,7 +14,7 @@ void check_count(std::size_t given, std::size_t state) {
 
 Arrays cond(const NDArray& predicate, const ArrayFunction& if_true, const ArrayFunction& if_false, ArraySpan operands) {
   if (!Tracer::is_making_a_graph()) return is_true(predicate) ? if_true(operands) : if_false(operands);
-  GraphTracer tracer(current_graph_tracer(), operands, false);
+  GraphTracer tracer(GraphTracer::active(), operands, false);
   const std::vector<int> first = tracer.trace(if_true);
   const std::vector<int> second = tracer.trace(if_false);
   require(first.size() == second.size(), "one branch gives ", first.size(), " array(s) and the other ", second.size());
@@ -39,7 +37,7 @@ Arrays while_loop(const std::function<NDArray(ArraySpan)>& condition, const Arra
   }
   // The body is traced again, knowing no extents, if it turns out to change them.
   for (bool shapes_vary = false;; shapes_vary = true) {
-    GraphTracer tracer(current_graph_tracer(), state, shapes_vary);
+    GraphTracer tracer(GraphTracer::active(), state, shapes_vary);
     const std::vector<int> next = tracer.trace(body);
     check_count(next.size(), state.size());
     if (!shapes_vary && !tracer.have_input_shapes(next)) continue;

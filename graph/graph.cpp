@@ -26,7 +26,27 @@ void count_ops(const Program& program, std::map<std::string, int>& counts) {
   }
 }
 
+class WeightsByName {
+ public:
+  explicit WeightsByName(Program& program) {
+    for (Program::Weight& weight : program.weights) weights_.emplace(weight.name, &weight);
+  }
+  Program::Weight& at(const std::string& name) const {
+    const auto found = weights_.find(name);
+    if (found == weights_.end()) fail_with(ErrorCode::kNotFound, "the graph has no weight '", name, "'");
+    return *found->second;
+  }
+
+ private:
+  std::map<std::string_view, Program::Weight*> weights_;
+};
+
 }  // namespace
+
+const Program& detail::GraphAccess::program(const Graph& graph) { return graph.state_->program; }
+Graph detail::GraphAccess::graph(Program program, const GraphOptions& options) {
+  return Graph(std::move(program), options);
+}
 
 Graph::Graph(Program program, const GraphOptions& options)
     : state_(std::make_shared<State>(std::move(program), options)) {}
@@ -91,18 +111,34 @@ Graph Graph::with_options(const GraphOptions& options) const { return Graph(stat
 
 Graph Graph::with_weights(const NamedArrays& weights) const {
   Program program = state_->program;
-  std::map<std::string_view, Program::Weight*> by_name;
-  for (Program::Weight& weight : program.weights) by_name.emplace(weight.name, &weight);
+  const WeightsByName by_name(program);
   for (const auto& [name, array] : weights) {
-    const auto found = by_name.find(name);
-    if (found == by_name.end()) fail_with(ErrorCode::kNotFound, "the graph has no weight '", name, "'");
-    Program::Weight& weight = *found->second;
+    Program::Weight& weight = by_name.at(name);
     require(array.defined(), "the new weight '", name, "' is undefined");
     require(array.spec() == weight.array.spec(), "weight '", name, "' must be ", weight.array.spec(), ", not ",
             array.spec());
     weight.array = array;
     weight.check = nullptr;
   }
+  return Graph(std::move(program), state_->options);
+}
+
+Graph Graph::with_roles(const std::map<std::string, WeightRole>& roles) const {
+  Program program = state_->program;
+  const WeightsByName by_name(program);
+  for (const auto& [name, role] : roles) {
+    Program::Weight& weight = by_name.at(name);
+    const bool is_trained = role == WeightRole::kParameter || role == WeightRole::kStatistic;
+    require(!is_trained || is_floating(weight.array.dtype()), "weight '", name, "' is of type ", weight.array.dtype(),
+            ", which can't be trained");
+    weight.role = role;
+  }
+  return Graph(std::move(program), state_->options);
+}
+
+Graph Graph::with_metadata(const std::map<std::string, std::string>& texts) const {
+  Program program = state_->program;
+  for (const auto& [key, value] : texts) program.metadata.insert_or_assign(key, value);
   return Graph(std::move(program), state_->options);
 }
 

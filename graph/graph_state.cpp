@@ -4,6 +4,8 @@
 #include "graph/interpreter.h"
 #include "graph/prune.h"
 #include "graph/requests.h"
+#include "graph/trace.h"
+#include "graph/training_mode.h"
 #include "ndops/ops/lists.h"
 #include "ops/op_rules.h"
 
@@ -117,7 +119,8 @@ Arrays Graph::State::run(const Selection& selection, ArraySpan inputs, Profiler*
 
 Arrays Graph::State::run_checked(const Selection& selection, ArraySpan inputs, Profiler* profiler) {
   const Program& needed = selection.program;
-  bool is_followed = Tracer::current() != nullptr || std::ranges::any_of(inputs, detail::is_on_open_tape);
+  bool is_followed = Tracer::current() != nullptr || TrainingMode::current() != nullptr ||
+                     std::ranges::any_of(inputs, detail::is_on_open_tape);
   for_each_used_weight(needed, [&](const Program::Weight& weight) {
     const NDArray& array = weight.checked();
     is_followed = is_followed || (has_followed_weights_ && detail::is_on_open_tape(array));
@@ -130,6 +133,11 @@ Arrays Graph::State::run_checked(const Selection& selection, ArraySpan inputs, P
   if (is_followed || options.check_nan) {
     Arrays sources(inputs);
     for (const Program::Weight& weight : needed.weights) sources.push_back(weight.array);
+    if (Tracer::is_making_a_graph()) {
+      for_each_used_weight(needed, [](const Program::Weight& weight) {
+        GraphTracer::active().describe_weight(weight.array, weight.name, weight.role);
+      });
+    }
     const NanCheck check(options.check_nan);
     outputs = interpret(needed, sources);
   } else {

@@ -15,7 +15,7 @@ namespace ndops {
 namespace {
 
 static_assert(static_cast<int>(ndg::ArgKind::MAX) == static_cast<int>(ArgKind::kSubgraph) &&
-                  static_cast<int>(ndg::WeightRole::MAX) == static_cast<int>(WeightRole::kState) &&
+                  static_cast<int>(ndg::WeightRole::MAX) == static_cast<int>(WeightRole::kStatistic) &&
                   static_cast<int>(ndg::InputShapes::MAX) == static_cast<int>(Program::Shapes::kHints),
               "the file's enums are the library's");
 

@@ -76,6 +76,13 @@ struct Program {
   int depth = 0;
 };
 
+/// The library's own door to a Graph's program.
+struct detail::GraphAccess {
+  static const Program& program(const Graph& graph);
+  /// The program must be finished.
+  static Graph graph(Program program, const GraphOptions& options = {});
+};
+
 /// Gives the values the numbers of a Program, and finishes it. Until now they may have had any distinct numbers:
 /// `sources` are those of the inputs and weights. Names of values that don't exist are dropped.
 void renumber(Program& program, std::span<const int> sources);

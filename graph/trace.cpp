@@ -1,6 +1,7 @@
 #include "graph/trace.h"
 
 #include <numeric>
+#include <set>
 
 #include "array/array_access.h"
 #include "graph/examples.h"
@@ -46,27 +47,6 @@ CallKey identity_of(const NDArray& array) {
   key.add(ArrayAccess::byte_offset(array));
   key.add(array.shape_info().buffer());
   return key;
-}
-
-void name_weights(std::vector<Program::Weight>& weights, const NamedArrays& names) {
-  std::unordered_map<CallKey, std::string, CallKey::Hash> by_identity;
-  for (const auto& [name, array] : names) by_identity.insert_or_assign(identity_of(array), name);
-  int serial_number = 0;
-  for (Program::Weight& weight : weights) {
-    if (const auto found = by_identity.find(identity_of(weight.array)); found != by_identity.end()) {
-      weight.name = found->second;
-      if (is_floating(weight.array.dtype())) weight.role = WeightRole::kParameter;
-      continue;
-    }
-    do {
-      weight.name = text("weight_", serial_number++);
-    } while (names.contains(weight.name));
-    // Nothing else can reach a C++ number, or another array that the traced code made and let go of.
-    const bool is_private = ArrayAccess::is_only_handle(weight.array) && !weight.array.is_volatile();
-    if (is_private && weight.array.size() <= kLargestFolded && weight.array.device().is_cpu()) {
-      weight.array = as_constant(weight.array);
-    }
-  }
 }
 
 }  // namespace
@@ -252,6 +232,47 @@ Program GraphTracer::needed_part(std::vector<int> results) const {
 }
 
 Subgraph GraphTracer::subgraph(std::vector<int> results) const { return as_subgraph(needed_part(std::move(results))); }
+
+void GraphTracer::describe_weight(const NDArray& array, const std::string& name, WeightRole role) {
+  if (outer_ != nullptr) {
+    outer_->describe_weight(array, name, role);
+  } else if (!array.is_traced()) {
+    described_.insert_or_assign(identity_of(array), Program::Weight{name, array, role});
+  }
+}
+
+void GraphTracer::name_weights(std::vector<Program::Weight>& weights, const NamedArrays& names) {
+  std::set<std::string, std::less<>> taken;
+  std::unordered_map<CallKey, std::string, CallKey::Hash> given;
+  for (const auto& [name, array] : names) given.insert_or_assign(identity_of(array), *taken.insert(name).first);
+  const auto free_name = [&](const std::string& stem, int& number) {
+    while (!taken.insert(text(stem, number)).second) ++number;
+    return text(stem, number++);
+  };
+  for (Program::Weight& weight : weights) {
+    const CallKey identity = identity_of(weight.array);
+    const auto described = described_.find(identity);
+    if (described != described_.end()) weight.role = described->second.role;
+    if (const auto name = given.find(identity); name != given.end()) {
+      weight.name = name->second;
+      if (described == described_.end() && is_floating(weight.array.dtype())) weight.role = WeightRole::kParameter;
+    } else if (described != described_.end()) {
+      int number = 2;
+      const std::string& wanted = described->second.name;
+      weight.name = taken.insert(wanted).second ? wanted : free_name(wanted + "_", number);
+    }
+  }
+  int serial_number = 0;
+  for (Program::Weight& weight : weights) {
+    if (!weight.name.empty()) continue;
+    weight.name = free_name("weight_", serial_number);
+    // Nothing else can reach a C++ number, or another array that the traced code made and let go of.
+    const bool is_private = ArrayAccess::is_only_handle(weight.array) && !weight.array.is_volatile();
+    if (is_private && weight.array.size() <= kLargestFolded && weight.array.device().is_cpu()) {
+      weight.array = as_constant(weight.array);
+    }
+  }
+}
 
 Program GraphTracer::finish(std::vector<int> results, const std::vector<std::string>& names,
                             const NamedArrays& weight_names) {

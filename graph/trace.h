@@ -28,6 +28,11 @@ class GraphTracer final : public Tracer {
   Arrays record(const DeclarableOp& op, ArraySpan inputs, const Args& args) override;
   bool keeps_calls() const override { return true; }
 
+  /// The thread's, while it is making a graph.
+  static GraphTracer& active() { return static_cast<GraphTracer&>(*current()); }
+  /// Gives the array a name and a role, should it become a weight. A name that is taken gets a number.
+  void describe_weight(const NDArray& array, const std::string& name, WeightRole role);
+
   /// What the traced functions used from around them.
   Arrays captured() const;
   /// What the results need. Its inputs are the operands, then what was captured.
@@ -53,7 +58,10 @@ class GraphTracer final : public Tracer {
   PartialShape common_shape(const Value& value) const;
   Program needed_part(std::vector<int> results) const;
 
+  void name_weights(std::vector<Program::Weight>& weights, const NamedArrays& names);
+
   GraphTracer* outer_ = nullptr;
+  std::unordered_map<CallKey, Program::Weight, CallKey::Hash> described_;
   std::shared_ptr<Probes> probes_;
   std::size_t input_count_;
   std::vector<Value> values_;

@@ -55,16 +55,29 @@ void Expander::abandon_part() {
 
 Arrays Expander::record(const DeclarableOp& op, ArraySpan inputs, const Args& args) {
   if (depth_ == 0) outermost_ = &op;
+  if (std::optional<Arrays> results = narrowed(op, inputs, args)) return std::move(*results);
   if (!op.rules().body) return add_call(op, inputs, args, infer(op, inputs, args));
   // The body is the definition, so it checks the call and gives the shapes even if a fused kernel runs instead.
   require(depth_ < kDeepestNesting, "composites are nested more than ", kDeepestNesting, " deep");
   const Nesting nesting(depth_);
+  const int narrowed_before = narrowed_count_;
   Arrays results = run_body(op, inputs, args);
+  if (narrowed_count_ != narrowed_before) return results;
   const Kernel* const fused = op.rules().kernel(device_.kind);
   if (fused == nullptr || (fused->accepts && !fused->accepts(inputs, args))) return results;
   ArraySpecs specs;
   for (const NDArray& result : results) specs.push_back(result.spec());
   return add_call(op, inputs, args, specs);
+}
+
+std::optional<Arrays> Expander::narrowed(const DeclarableOp& op, ArraySpan inputs, const Args& args) {
+  if (!options_.narrows_products || (op.getOpName() != "matrix_product" && op.getOpName() != "convolution") ||
+      inputs[0].dtype() != kFloat32 || inputs[1].dtype() != kFloat32) {
+    return std::nullopt;
+  }
+  ++narrowed_count_;
+  const Nesting nesting(depth_);
+  return Arrays{record(op, {inputs[0].as_type(kBFloat16), inputs[1].as_type(kBFloat16)}, args)[0].as_type(kFloat32)};
 }
 
 CallList Expander::finish(ArraySpan results) {

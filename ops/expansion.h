@@ -14,6 +14,8 @@ inline constexpr int64_t kLargestFolded = 256;
 struct ExpansionOptions {
   bool merges_repeats = true;
   bool drops_dead_steps = true;
+  /// Rounds the float32 inputs of matrix products and convolutions to bfloat16, and widens their results again.
+  bool narrows_products = false;
 };
 
 /// The tracer that turns code made of ops into a CallList.
@@ -40,6 +42,7 @@ class Expander final : public Tracer {
   int slot_of(const NDArray& array);
   bool can_fold(const DeclarableOp& op, ArraySpan inputs, const Args& args, const ArraySpecs& specs) const;
   Arrays add_call(const DeclarableOp& op, ArraySpan inputs, const Args& args, const ArraySpecs& specs);
+  std::optional<Arrays> narrowed(const DeclarableOp& op, ArraySpan inputs, const Args& args);
   void drop_dead_steps();
   void renumber_slots();
 
@@ -47,6 +50,7 @@ class Expander final : public Tracer {
   ExpansionOptions options_;
   int depth_ = 0;
   int part_ = 0;
+  int narrowed_count_ = 0;
   std::size_t steps_before_part_ = 0;
   const DeclarableOp* outermost_ = nullptr;
   CallList list_;

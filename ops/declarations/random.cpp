@@ -8,6 +8,7 @@
 #include "ndops/ops/elementwise.h"
 #include "ops/adapters.h"
 #include "ops/drawing.h"
+#include "ops/own_random_stream.h"
 #include "ops/primitives.h"
 
 namespace ndops {
@@ -25,7 +26,14 @@ Stream& stream() {
   return instance;
 }
 
+constinit thread_local OwnRandomStream* own_stream = nullptr;
+
 void draw_key(const KernelCall& call) {
+  if (own_stream != nullptr) {
+    call.outputs[0].as<int64_t>()[0] = own_stream->seed;
+    call.outputs[0].as<int64_t>()[1] = own_stream->count++;
+    return;
+  }
   const std::lock_guard lock(stream().mutex);
   call.outputs[0].as<int64_t>()[0] = stream().seed;
   call.outputs[0].as<int64_t>()[1] = stream().drawn++;
@@ -152,6 +160,10 @@ NDOPS_OP(dropout)
     .sample("[3,4] int64[2]=1,4 t=0.25 i=11 b=1");
 
 }  // namespace
+
+OwnRandomStream::OwnRandomStream(int64_t its_seed, int64_t first_count)
+    : seed(its_seed), count(first_count), outer_(std::exchange(own_stream, this)) {}
+OwnRandomStream::~OwnRandomStream() { own_stream = outer_; }
 
 NDArray draw(const NDArray& key, Distribution distribution, IntSpan shape, DataType result) {
   const bool is_wide = result == kFloat64 || is_integer(result);

@@ -12,6 +12,10 @@
 
 namespace NDOPS_API ndops {
 
+namespace detail {
+struct GraphAccess;
+}
+
 /// The type of a graph's value, and what is known of its shape.
 struct ValueInfo {
   std::string name;
@@ -22,9 +26,10 @@ struct ValueInfo {
 };
 
 enum class WeightRole : std::uint8_t {
-  kConstant,   ///< Training leaves it alone: a shape, a mask, a running mean.
+  kConstant,   ///< Training leaves it alone: a shape, a mask.
   kParameter,  ///< Training changes it.
   kState,      ///< No node uses it: an updater's moments.
+  kStatistic,  ///< Training changes it without a gradient: a running mean.
 };
 
 struct WeightInfo {
@@ -103,7 +108,8 @@ class Graph {
   ///                                      [&](ArraySpan in) { return Arrays{relu(matmul(in[0], w))}; });
   ///
   /// Other arrays that the ops use become the graph's weights; floating ones in `weight_names` are its parameters.
-  /// They are shared, not copied: a run sees whatever has been written to them since.
+  /// They are shared, not copied: a run sees whatever has been written to them since. The weights of a graph that the
+  /// function runs keep their names and roles.
   static Graph trace(const std::vector<ValueInfo>& inputs, const Names& output_names,
                      const std::function<Arrays(ArraySpan)>& function, const NamedArrays& weight_names = {});
   /// The same for a function that names its results itself.
@@ -136,6 +142,10 @@ class Graph {
   Graph with_options(const GraphOptions& options) const;
   /// Replaces weights by arrays of the same types and shapes, which are shared as in `trace`.
   Graph with_weights(const NamedArrays& weights) const;
+  /// Changes what training does with the named weights. A parameter or a statistic must be floating.
+  Graph with_roles(const std::map<std::string, WeightRole>& roles) const;
+  /// Adds or replaces texts.
+  Graph with_metadata(const std::map<std::string, std::string>& texts) const;
   /// A graph with the same inputs. It gives the named value and then, as "<source>.grad", the gradient of its sum with
   /// respect to each source: an input or a weight, and by default every parameter.
   Graph gradients(const std::string& target, const Names& sources = {}) const;
@@ -163,6 +173,7 @@ class Graph {
   std::string to_dot() const;
 
  private:
+  friend struct detail::GraphAccess;
   struct State;
   explicit Graph(Program program, const GraphOptions& options = {});
 

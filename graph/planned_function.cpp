@@ -1,0 +1,49 @@
+#include "graph/planned_function.h"
+
+#include "array/unknown_values.h"
+#include "graph/interpreter.h"
+#include "ops/op_rules.h"
+
+namespace ndops {
+
+std::shared_ptr<const PlannedFunction::Entry> PlannedFunction::make_entry(const Function& function, ArraySpan inputs,
+                                                                          Device device) {
+  const auto entry = std::make_shared<Entry>();
+  Expander expander(device, {options_.merge_repeats, true, narrows_products_});
+  Arrays traced;
+  std::vector<PlanSource> sources;
+  for (const NDArray& input : inputs) traced.push_back(expander.add_input(sources.emplace_back(input).array));
+  CallList list;
+  try {
+    const Tracer::Scope scope(&expander);
+    list = expander.finish(function(traced));
+  } catch (const UnknownValues&) {
+    return entry;
+  }
+  for (CallList::Step& step : list.steps) {
+    if (entry->nodes.empty() || entry->nodes.back().op != step.part_of) entry->nodes.push_back({step.part_of, {}, {}});
+    step.part = static_cast<int>(entry->nodes.size()) - 1;
+  }
+  entry->plan.emplace(make_plan(list, sources, entry->nodes, {device, options_, weight_results_}));
+  return entry;
+}
+
+Arrays PlannedFunction::run(const Function& function, int64_t variant, ArraySpan inputs, Device device) {
+  require(Tracer::current() == nullptr, "this can't be done inside a trace");
+  const DeviceScope scope(device);
+  const NanCheck check(options_.check_nan);
+  if (options_.check_nan) return function(inputs);
+  CallKey key;
+  key.add(variant);
+  key.add(device);
+  key.add(static_cast<int64_t>(detail::kernel_generation()));
+  Arrays defined;
+  for (const NDArray& input : inputs) {
+    key.add(input.defined() ? defined.emplace_back(input).shape_info().buffer() : IntSpan());
+  }
+  std::shared_ptr<const Entry> entry = entries_.find(key);
+  if (!entry) entries_.insert(key, entry = make_entry(function, inputs, device));
+  return entry->plan ? entry->plan->run(defined) : function(inputs);
+}
+
+}  // namespace ndops
