@@ -40,6 +40,8 @@ ndops_layer(ops)
 ndops_layer(blas OpenMP::OpenMP_CXX PkgConfig::NDOPS_OpenBLAS)
 ndops_layer(cpu PkgConfig::NDOPS_Highway)
 ndops_layer(graph flatbuffers::flatbuffers PkgConfig::NDOPS_XxHash PkgConfig::NDOPS_Protobuf)
+ndops_layer(data)
+ndops_layer(train fmt::fmt nlohmann_json::nlohmann_json)
 ndops_layer(bindings/c)
 
 set_source_files_properties(array/version.cpp PROPERTIES COMPILE_DEFINITIONS NDOPS_VERSION="${PROJECT_VERSION}")

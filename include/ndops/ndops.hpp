@@ -7,6 +7,7 @@
 #include "ndops/array/parallel.h"
 #include "ndops/array/version.h"
 #include "ndops/cpu/info.h"
+#include "ndops/data/loader.h"
 #include "ndops/graph/control_flow.h"
 #include "ndops/graph/graph.h"
 #include "ndops/ops/autodiff.h"
@@ -25,3 +26,4 @@
 #include "ndops/ops/shapes.h"
 #include "ndops/ops/sorting.h"
 #include "ndops/ops/strings.h"
+#include "ndops/train/trainer.h"

@@ -1,0 +1,179 @@
+// A checkpoint is the model's .ndg file, with further weights of the role kState and a JSON text in its metadata.
+
+#include <nlohmann/json.hpp>
+
+#include "array/file_error.h"
+#include "graph/formats.h"
+#include "train/trainer_state.h"
+
+namespace ndops {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kCheckpointVersion = 1;
+constexpr std::string_view kMasterSuffix = "/float32";
+constexpr std::string_view kBestSuffix = "/best";
+
+/// JSON has no word for a number that isn't finite, and writes null.
+double real_in(const Json& value) {
+  return value.is_null() ? std::numeric_limits<double>::quiet_NaN() : value.get<double>();
+}
+
+int64_t count_in(const Json& object, const char* key) {
+  constexpr int64_t kMost = int64_t{1} << 40U;
+  const auto count = object.at(key).get<int64_t>();
+  require(count >= 0 && count <= kMost, "its '", key, "' is ", count);
+  return count;
+}
+
+Json to_json(const Metrics& metrics) {
+  Json object = {{"loss", metrics.loss}};
+  if (metrics.accuracy) object["accuracy"] = *metrics.accuracy;
+  return object;
+}
+
+Metrics metrics_in(const Json& object) {
+  return {real_in(object.at("loss")),
+          object.contains("accuracy") ? std::optional(real_in(object.at("accuracy"))) : std::nullopt};
+}
+
+Json to_json(const TrainingState& state, const std::string& updater) {
+  Json epochs = Json::array();
+  for (const EpochResult& epoch : state.epochs) {
+    Json& entry = epochs.emplace_back(Json{{"training", to_json(epoch.training)},
+                                           {"learning_rate", epoch.learning_rate},
+                                           {"seconds", epoch.seconds},
+                                           {"seconds_waiting_for_data", epoch.seconds_waiting_for_data}});
+    if (epoch.validation) entry["validation"] = to_json(*epoch.validation);
+  }
+  return {{"version", kCheckpointVersion},
+          {"updater", updater},
+          {"seed", state.seed},
+          {"steps", state.steps},
+          {"first_step", state.first_step},
+          {"epochs", epochs},
+          {"epochs_before_fit", state.epochs_before_fit},
+          {"batches_done", state.batches_done},
+          {"sums", state.sums},
+          {"sample_count", state.sample_count},
+          {"batch_size", state.batch_size},
+          {"has_best", !state.best_weights.empty()},
+          {"best_loss", state.best_loss},
+          {"epochs_since_best", state.epochs_since_best}};
+}
+
+/// All but the arrays.
+TrainingState state_in(const Json& object) {
+  TrainingState state;
+  state.seed = object.at("seed").get<std::uint64_t>();
+  state.steps = count_in(object, "steps");
+  state.first_step = count_in(object, "first_step");
+  for (const Json& entry : object.at("epochs")) {
+    state.epochs.push_back(
+        {std::ssize(state.epochs) + 1, metrics_in(entry.at("training")),
+         entry.contains("validation") ? std::optional(metrics_in(entry.at("validation"))) : std::nullopt,
+         real_in(entry.at("learning_rate")), real_in(entry.at("seconds")),
+         real_in(entry.at("seconds_waiting_for_data"))});
+  }
+  state.epochs_before_fit = count_in(object, "epochs_before_fit");
+  state.batches_done = count_in(object, "batches_done");
+  for (std::size_t k = 0; k < state.sums.size(); ++k) state.sums.at(k) = real_in(object.at("sums").at(k));
+  state.sample_count = count_in(object, "sample_count");
+  state.batch_size = count_in(object, "batch_size");
+  state.best_loss = real_in(object.at("best_loss"));
+  state.epochs_since_best = count_in(object, "epochs_since_best");
+  return state;
+}
+
+void add_weights(Program& program, const std::vector<Program::Weight>& more) {
+  std::vector<int> sources;
+  sources.reserve(program.source_count() + more.size());
+  for (int value = 0; value < program.source_count(); ++value) sources.push_back(value);
+  for (std::size_t k = 0; k < more.size(); ++k) sources.push_back(static_cast<int>(program.last_use.size() + k));
+  program.weights.insert(program.weights.end(), more.begin(), more.end());
+  renumber(program, sources);
+  program.check_names();
+}
+
+class StoredArrays {
+ public:
+  explicit StoredArrays(const Program& program) {
+    for (const Program::Weight& weight : program.weights) arrays_.emplace(weight.name, weight.checked());
+  }
+
+  const NDArray& get(const std::string& name, const NDArray& like) const {
+    const auto found = arrays_.find(name);
+    require(found != arrays_.end(), "it is of another model or other frozen weights: it has no '", name, "'");
+    require(found->second.spec() == like.spec(), "it is of another model: its '", name, "' is ", found->second.spec(),
+            ", not ", like.spec());
+    return found->second;
+  }
+  /// The file will be replaced, so nothing may go on pointing into it.
+  NDArray copy(const std::string& name, const NDArray& like) const { return get(name, like).dup().to(like.device()); }
+
+ private:
+  NamedArrays arrays_;
+};
+
+}  // namespace
+
+void Trainer::save_checkpoint(const std::filesystem::path& path) const {
+  const State& state = *state_;
+  const TrainingState& now = state.now;
+  std::vector<Program::Weight> more;
+  const std::size_t keys = state.updater.state_keys().size();
+  for (std::size_t k = 0; k < now.updater_states.size(); ++k) {
+    more.push_back({state.state_name(k / keys, k % keys), now.updater_states[k], WeightRole::kState});
+  }
+  for (std::size_t k = 0; k < state.trained.size(); ++k) {
+    const Program::Weight& weight = state.model.weights[state.trained[k]];
+    if (is_half(weight.array.dtype()))
+      more.push_back({text(weight.name, kMasterSuffix), now.weights[k], WeightRole::kState});
+    if (!now.best_weights.empty())
+      more.push_back({text(weight.name, kBestSuffix), now.best_weights[k], WeightRole::kState});
+  }
+  Program program = state.current_program();
+  add_weights(program, more);
+  program.metadata[kCheckpointKey] = to_json(now, state.options.updater).dump();
+  write_ndg(program, path);
+}
+
+void Trainer::load_checkpoint(const std::filesystem::path& path) {
+  const State& state = *state_;
+  const Program program = load_model(path);
+  try {
+    const auto stored = program.metadata.find(kCheckpointKey);
+    require(stored != program.metadata.end(), "it is a model, not a checkpoint");
+    const Json object = Json::parse(stored->second);
+    const int64_t version = count_in(object, "version");
+    require(version == kCheckpointVersion, "it has checkpoint version ", version,
+            ", and this ndops reads up to version ", kCheckpointVersion);
+    const auto& updater = object.at("updater").get_ref<const std::string&>();
+    require(updater == state.options.updater, "it is of the updater ", updater, ", not ", state.options.updater);
+
+    TrainingState next = state_in(object);
+    const StoredArrays arrays(program);
+    for (const Program::Weight& weight : state.model.weights) arrays.get(weight.name, weight.array);
+    for (std::size_t k = 0; k < state.trained.size(); ++k) {
+      const Program::Weight& weight = state.model.weights[state.trained[k]];
+      const NDArray& like = state.now.weights[k];
+      next.weights.push_back(arrays.copy(text(weight.name, is_half(weight.array.dtype()) ? kMasterSuffix : ""), like));
+      if (object.at("has_best").get<bool>())
+        next.best_weights.push_back(arrays.copy(text(weight.name, kBestSuffix), like));
+    }
+    const std::size_t keys = state.updater.state_keys().size();
+    for (std::size_t k = 0; k < state.now.updater_states.size(); ++k) {
+      next.updater_states.push_back(arrays.copy(state.state_name(k / keys, k % keys), state.now.updater_states[k]));
+    }
+    state_->now = std::move(next);
+    state_->is_untouched = false;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kInvalidArgument) throw;
+    fail_on_file("resume from", path, error.cause());
+  } catch (const Json::exception& error) {
+    fail_on_file("resume from", path, "its record of the training is malformed: ", error.what());
+  }
+}
+
+}  // namespace ndops

@@ -1,0 +1,226 @@
+#include "train/trainer_state.h"
+
+#include "array/array_access.h"
+#include "graph/training_mode.h"
+#include "ndops/ops/autodiff.h"
+#include "ndops/ops/elementwise.h"
+#include "ndops/ops/shapes.h"
+#include "ops/own_random_stream.h"
+#include "train/option_checks.h"
+#include "train/stored_training.h"
+
+namespace ndops {
+namespace {
+
+using detail::ArrayAccess;
+
+/// Each step has its own run of keys, far from those that the process's stream gives under the same seed.
+int64_t first_key_of(int64_t step) { return (int64_t{1} << 62U) + (step << 20U); }
+
+Program own_copy_of(const Graph& graph) {
+  Program program = detail::GraphAccess::program(graph);
+  program.metadata.erase(kCheckpointKey);
+  std::vector<int> sources;
+  std::vector<Program::Weight> kept;
+  std::vector<int> places(program.weights.size());
+  for (int value = 0; value < program.source_count(); ++value) {
+    const auto place = static_cast<std::size_t>(value) - program.inputs.size();
+    if (value >= std::ssize(program.inputs)) {
+      const Program::Weight& weight = program.weights[place];
+      if (weight.role == WeightRole::kState && !program.uses(value)) continue;
+      const NDArray& array = weight.checked();
+      places[place] = static_cast<int>(kept.size());
+      kept.push_back({weight.name, array.is_read_only() && !array.is_volatile() ? array : array.dup(), weight.role});
+    }
+    sources.push_back(value);
+  }
+  for (auto& entry : program.defaults) entry.second = places[entry.second];
+  program.weights = std::move(kept);
+  renumber(program, sources);
+  return program;
+}
+
+Device device_for(const Program& model, const TrainOptions& options) {
+  if (options.device) return *options.device;
+  Device device;
+  for (const Program::Weight& weight : model.weights) device = device_of({&weight.array, 1}, device);
+  return where_to_run(device);
+}
+
+bool matches(std::string_view pattern, std::string_view name) {
+  return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1)) : name == pattern;
+}
+
+/// Whether two handles, which tapes may have marked, are of one array.
+bool is_same(const NDArray& a, const NDArray& b) {
+  if (!a.is_traced() || !b.is_traced()) return a.shares_buffer_with(b) && a.shape_info() == b.shape_info();
+  return ArrayAccess::origin(a)->value == ArrayAccess::origin(b)->value;
+}
+
+NDArray vector_of(const Objective::Measures& measures) {
+  const NDArray loss = measures.loss.as_type(kFloat64);
+  return measures.accuracy.defined() ? stack({loss, measures.accuracy.as_type(kFloat64)}) : loss.reshape({1});
+}
+
+}  // namespace
+
+Metrics metrics_of(const NDArray& vector) {
+  return {vector.at<double>({0}), vector.size() > 1 ? std::optional(vector.at<double>({1})) : std::nullopt};
+}
+
+Trainer::State::State(const Graph& source, TrainOptions how)
+    : options(checked_options(std::move(how))),
+      graph_options(source.options()),
+      model(own_copy_of(source)),
+      device(device_for(model, options)),
+      objective(model, options),
+      updater(options),
+      steps_(graph_options, options.bfloat16),
+      measures_(graph_options, options.bfloat16) {
+  choose_trained_weights();
+  for (const std::size_t place : trained) {
+    const NDArray& array = model.weights[place].array;
+    now.weights.push_back((is_half(array.dtype()) ? array.as_type(kFloat32) : array).contiguous().to(device));
+  }
+  now.seed = options.seed;
+  start_updater(source);
+}
+
+void Trainer::State::choose_trained_weights() {
+  for (const std::string& pattern : options.frozen) {
+    if (std::ranges::any_of(model.weights,
+                            [&](const Program::Weight& weight) { return matches(pattern, weight.name); }))
+      continue;
+    fail_with(ErrorCode::kNotFound, "'frozen' has '", pattern, "', which names no weight of the model");
+  }
+  const auto add_those_of = [&](WeightRole role) {
+    for (std::size_t k = 0; k < model.weights.size(); ++k) {
+      const Program::Weight& weight = model.weights[k];
+      const auto freezes = [&](const std::string& pattern) { return matches(pattern, weight.name); };
+      if (weight.role == role && is_floating(weight.array.dtype()) && std::ranges::none_of(options.frozen, freezes) &&
+          objective.program().uses(static_cast<int>(model.inputs.size() + k))) {
+        trained.push_back(k);
+      }
+    }
+    return trained.size();
+  };
+  const std::size_t parameters = add_those_of(WeightRole::kParameter);
+  require(parameters > 0, "the loss depends on no parameter that isn't frozen; a traced graph's parameters are the ",
+          "floating weights that were given names");
+  if (!options.frozen_statistics) statistic_count = add_those_of(WeightRole::kStatistic) - parameters;
+}
+
+std::string Trainer::State::state_name(std::size_t parameter, std::size_t key) const {
+  return text(model.weights[trained[parameter]].name, "/updater/", updater.state_keys()[key]);
+}
+
+void Trainer::State::start_updater(const Graph& source) {
+  NamedArrays stored;
+  if (const std::optional<StoredTraining> earlier = stored_training(source);
+      earlier && earlier->options.updater == options.updater) {
+    for (const Program::Weight& weight : detail::GraphAccess::program(source).weights) {
+      if (weight.role == WeightRole::kState) stored.emplace(weight.name, weight.checked());
+    }
+    // Adam corrects its means by the number of steps that they have seen.
+    if (!stored.empty() && !source.metadata().contains(kCheckpointKey))
+      now.steps = now.first_step = earlier->steps_done;
+  }
+  if (source.metadata().contains(kCheckpointKey)) stored.clear();
+  for (std::size_t k = 0; k < parameter_count(); ++k) {
+    const NDArray& weight = now.weights[k];
+    for (std::size_t key = 0; key < updater.state_keys().size(); ++key) {
+      const auto found = stored.find(state_name(k, key));
+      require(found == stored.end() || found->second.size() == weight.size(), "the stored '", state_name(k, key),
+              "' doesn't have its parameter's shape");
+      const NDArray state = found != stored.end()
+                                ? found->second.reshape(weight.shape()).as_type(weight.dtype()).contiguous()
+                                : NDArray::zeros(weight.shape(), weight.dtype());
+      now.updater_states.push_back(state.to(device));
+    }
+  }
+}
+
+Arrays Trainer::State::all_weights(ArraySpan trained_weights) const {
+  Arrays weights;
+  for (const Program::Weight& weight : model.weights) weights.push_back(weight.array);
+  for (std::size_t k = 0; k < trained.size(); ++k)
+    weights[trained[k]] = trained_weights[k].as_type(weights[trained[k]].dtype());
+  return weights;
+}
+
+Program Trainer::State::current_program() const {
+  Program program = model;
+  const Arrays weights = all_weights(now.weights);
+  // The caller may write to what it gets, and a step's plan may have computed with the frozen ones.
+  for (std::size_t k = 0; k < weights.size(); ++k) program.weights[k].array = as_constant(weights[k].to(Device{}));
+  return program;
+}
+
+/// Takes the batch, the weights, the updater's states, the rate and the step's number.
+Arrays Trainer::State::step_function(ArraySpan inputs, std::size_t batch_count, bool has_classes) const {
+  const ArraySpan weights = inputs.subspan(batch_count, trained.size());
+  const ArraySpan parameters = weights.first(parameter_count());
+  Arrays statistics(weights.last(statistic_count));
+  Objective::Measures measures;
+  const auto loss_of = [&](ArraySpan watched) {
+    Arrays current(watched);
+    current.append(statistics);
+    const Arrays sources = all_weights(current);
+    const auto update = [&](const NDArray& statistic, const NDArray& next) {
+      for (std::size_t k = 0; k < statistic_count; ++k) {
+        if (!is_same(statistic, sources[trained[parameters.size() + k]])) continue;
+        statistics[k] = next.reshape(statistics[k].shape()).as_type(statistics[k].dtype());
+      }
+    };
+    const TrainingMode mode(options.frozen_statistics ? TrainingMode::Update() : update);
+    measures = objective.measure(inputs.first(batch_count), sources, has_classes);
+    return options.maximize ? -measures.loss : measures.loss;
+  };
+  Arrays gradients = value_and_grad(loss_of, parameters).grads;
+
+  const ArraySpan states = inputs.subspan(batch_count + trained.size(), now.updater_states.size());
+  Arrays results = updater.apply(parameters, std::move(gradients), states, inputs[inputs.size() - 2], inputs.back());
+  results.append(statistics);
+  results.push_back(vector_of(measures));
+  return results;
+}
+
+Trainer::State::Outcome Trainer::State::run_step(const StepBatch& batch, double rate) {
+  Arrays inputs = batch.arrays;
+  inputs.append(now.weights);
+  inputs.append(now.updater_states);
+  inputs.push_back(NDArray::scalar(rate));
+  inputs.push_back(NDArray::scalar(now.steps));
+  const OwnRandomStream stream(static_cast<int64_t>(now.seed), first_key_of(now.steps));
+  const auto function = [this, &batch](ArraySpan arrays) {
+    return step_function(arrays, batch.arrays.size(), batch.has_classes);
+  };
+  const Arrays results = steps_.run(function, batch.has_classes ? 1 : 0, inputs, device);
+
+  const ArraySpan all(results);
+  Outcome outcome{results.back(), Arrays(all.first(parameter_count())),
+                  Arrays(all.subspan(parameter_count(), now.updater_states.size()))};
+  outcome.weights.append(all.last(statistic_count + 1).first(statistic_count));
+  return outcome;
+}
+
+void Trainer::State::commit(Outcome outcome) {
+  now.weights = std::move(outcome.weights);
+  now.updater_states = std::move(outcome.updater_states);
+  ++now.steps;
+  is_untouched = false;
+}
+
+NDArray Trainer::State::measure(const StepBatch& batch) {
+  Arrays inputs = batch.arrays;
+  inputs.append(now.weights);
+  const OwnRandomStream stream(static_cast<int64_t>(now.seed), first_key_of(now.steps));
+  const auto function = [this, &batch](ArraySpan arrays) {
+    const std::size_t count = batch.arrays.size();
+    return Arrays{
+        vector_of(objective.measure(arrays.first(count), all_weights(arrays.subspan(count)), batch.has_classes))};
+  };
+  return measures_.run(function, batch.has_classes ? 1 : 0, inputs, device)[0];
+}
+
+}  // namespace ndops
