@@ -193,20 +193,26 @@ std::string header_for(const NDArray& array, bool fortran_order) {
 
 }  // namespace
 
-NDArray decode_npy(std::uint64_t available, const ReadBytes& read) {
+NpyLayout decode_npy_header(std::uint64_t available, const ReadBytes& read) {
   const Header header = read_header(available, read);
   ShapeInfo layout = layout_of(header);
   const auto bytes = static_cast<std::size_t>(layout.byte_size());
   expect(bytes <= available, "it is truncated: ", layout.spec(), " needs ", bytes, " bytes but only ", available,
          " follow the header");
-  NDArray array = ArrayAccess::allocate(std::move(layout), Device{});
+  return {std::move(layout), header.is_swapped};
+}
+
+NDArray decode_npy(std::uint64_t available, const ReadBytes& read) {
+  NpyLayout layout = decode_npy_header(available, read);
+  NDArray array = ArrayAccess::allocate(std::move(layout.info), Device{});
+  const auto bytes = static_cast<std::size_t>(array.byte_size());
   const std::span data(ArrayAccess::acquire(array, Device{}, Access::kOverwrite), bytes);
   if (bytes > 0) read(data.data(), bytes);
   // Kernels rely on a bool being 0 or 1.
-  if (header.dtype == kBool) {
+  if (array.dtype() == kBool) {
     for (std::byte& value : data) value = value == std::byte{0} ? std::byte{0} : std::byte{1};
   }
-  if (header.is_swapped) visit_type(header.dtype, [&]<class T>() { swap_bytes<sizeof(T)>(data); });
+  if (layout.is_swapped) visit_type(array.dtype(), [&]<class T>() { swap_bytes<sizeof(T)>(data); });
   return array;
 }
 

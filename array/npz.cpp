@@ -164,9 +164,8 @@ void write_archive(const std::filesystem::path& path, AtomicFile& file, const st
   [[maybe_unused]] const zip_t* const freed_by_closing = archive.release();
 }
 
-}  // namespace
-
-NamedArrays load_npz(const std::filesystem::path& path) {
+/// Unpacks the arrays whose names `is_wanted`.
+NamedArrays read_archive(const std::filesystem::path& path, const std::function<bool(std::string_view)>& is_wanted) {
   const MappedFile file(path);
   const std::span<const std::byte> bytes = file.bytes();
   if (bytes.empty()) fail_on_file("read", path, "it is empty");
@@ -186,6 +185,7 @@ NamedArrays load_npz(const std::filesystem::path& path) {
     std::string_view name = member.name;
     if (name.ends_with('/') && member.size == 0) continue;  // a folder, as the zip command adds
     if (name.ends_with(kSuffix)) name.remove_suffix(kSuffix.size());
+    if (!is_wanted(name)) continue;
     try {
       if (arrays.contains(name)) fail_with(ErrorCode::kFile, "there are two arrays of that name");
       if (member.comp_size > unclaimed) fail_with(ErrorCode::kFile, "it claims more bytes than the file holds");
@@ -196,6 +196,30 @@ NamedArrays load_npz(const std::filesystem::path& path) {
     }
   }
   return arrays;
+}
+
+}  // namespace
+
+NamedArrays load_npz(const std::filesystem::path& path) {
+  return read_archive(path, [](std::string_view) { return true; });
+}
+
+NDArray load_npz_array(const std::filesystem::path& path, std::string_view name) {
+  constexpr std::size_t kMostShown = 20;
+  std::size_t count = 0;
+  std::string names;
+  std::string wanted(name);
+  read_archive(path, [&](std::string_view member) {
+    if (name.empty()) wanted = member;
+    if (++count <= kMostShown) names += text(count > 1 ? ", '" : "'", member.substr(0, 200), "'");
+    return false;
+  });
+  if (count > kMostShown) names += ", ...";
+  if (count == 0) fail_on_file("read", path, "it holds no arrays");
+  if (name.empty() && count > 1) fail_on_file("read", path, "it holds ", count, " arrays, so name one of ", names);
+  const NamedArrays found = read_archive(path, [&](std::string_view member) { return member == wanted; });
+  if (found.empty()) fail_on_file("read", path, "it has no array '", name, "', only ", names);
+  return found.begin()->second;
 }
 
 void save_npz(const std::filesystem::path& path, const NamedArrays& arrays, bool compress) {

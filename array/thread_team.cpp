@@ -12,6 +12,7 @@
 #include <thread>
 #include <utility>
 
+#include "array/compute_alone.h"
 #include "array/fork_guard.h"
 #include "ndops/array/parallel.h"
 
@@ -22,6 +23,7 @@ constexpr int kSeats = 4;
 
 std::atomic<bool> team_is_busy{false};
 std::atomic<int> free_seats{kSeats};
+constinit thread_local bool computes_alone = false;
 
 struct Lease {
   ~Lease() { team_is_busy.store(false, std::memory_order_release); }
@@ -96,10 +98,13 @@ StandIn& stand_in() {
 
 }  // namespace
 
+ComputeAlone::ComputeAlone() : outer_(std::exchange(computes_alone, true)) {}
+ComputeAlone::~ComputeAlone() { computes_alone = outer_; }
+
 void detail::run_with_team(Work work, void (*body)(const void* context, int size), const void* context) {
   const ForkGuard guard;
   // Always the whole team: libgomp ends and restarts threads when a team's size changes.
-  const int size = work == Work::kSmall ? 1 : thread_count();
+  const int size = work == Work::kSmall || computes_alone ? 1 : thread_count();
   if (size > 1 && omp_in_parallel() == 0 && !team_is_busy.exchange(true, std::memory_order_acquire)) {
     const Lease lease;
     if (has_seat()) {

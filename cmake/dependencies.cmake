@@ -56,6 +56,7 @@ ndops_need_module(XxHash libxxhash xxhash.h libxxhash-dev)
 ndops_need_module(Protobuf protobuf-lite google/protobuf/message_lite.h libprotobuf-dev)
 # libzip's CMake package fails unless its command-line tools are installed.
 ndops_need_module(LibZip libzip zip.h libzip-dev)
+ndops_need_module(Zlib zlib zlib.h zlib1g-dev)
 
 # Debian installs OpenBLAS's builds side by side. The OpenMP one shares its threads with ndops's kernels.
 set(ndops_pkg_config_path "$ENV{PKG_CONFIG_PATH}")

@@ -40,7 +40,7 @@ ndops_layer(ops)
 ndops_layer(blas OpenMP::OpenMP_CXX PkgConfig::NDOPS_OpenBLAS)
 ndops_layer(cpu PkgConfig::NDOPS_Highway)
 ndops_layer(graph flatbuffers::flatbuffers PkgConfig::NDOPS_XxHash PkgConfig::NDOPS_Protobuf)
-ndops_layer(data)
+ndops_layer(data Threads::Threads PkgConfig::NDOPS_Zlib)
 ndops_layer(train fmt::fmt nlohmann_json::nlohmann_json)
 ndops_layer(bindings/c)
 
@@ -50,6 +50,8 @@ set_source_files_properties(array/version.cpp PROPERTIES COMPILE_DEFINITIONS NDO
 # scalar tail round alike.
 target_compile_options(ndops_cpu PRIVATE
   $<$<NOT:$<CONFIG:Debug>>:-O3> -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=off)
+set_source_files_properties(data/convert.cpp data/stored_samples.cpp data/standardization.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-ffp-contract=off")
 # On x86, GCC interleaves independent vector computations only if it is asked to.
 set_source_files_properties(cpu/unary_rows.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
@@ -69,7 +71,7 @@ include(cmake/samediff_schema.cmake)
 # A plug-in uses the library's internal headers, so the two must have been built from the same ones.
 file(GLOB_RECURSE ndops_shared_headers CONFIGURE_DEPENDS
   "${PROJECT_SOURCE_DIR}/include/ndops/array/*.h" "${PROJECT_SOURCE_DIR}/include/ndops/ops/*.h"
-  "${PROJECT_SOURCE_DIR}/ops/*.h")
+  "${PROJECT_SOURCE_DIR}/ops/*.h" "${PROJECT_SOURCE_DIR}/array/upload_channel.h")
 add_custom_command(
   OUTPUT "${ndops_generated}/ndops_build_id.h"
   COMMAND "${CMAKE_COMMAND}" "-DVERSION=${PROJECT_VERSION}" "-DHEADERS=${ndops_shared_headers}"

@@ -8,6 +8,8 @@
 #include "ndops/array/version.h"
 #include "ndops/cpu/info.h"
 #include "ndops/data/loader.h"
+#include "ndops/data/readers.h"
+#include "ndops/data/standardization.h"
 #include "ndops/graph/control_flow.h"
 #include "ndops/graph/graph.h"
 #include "ndops/ops/autodiff.h"

@@ -17,9 +17,10 @@ struct LoaderOptions {
   bool is_training = false;
   /// The threads that fill batches ahead. With none, `next` fills them.
   int threads = 1;
-  /// For an accelerator, batches are staged in pinned memory and uploaded ahead.
+  /// Where the batches' arrays are. For an accelerator, they are staged in pinned memory and uploaded ahead.
   Device device = {};
-  /// Stages float32 inputs as bfloat16. Integers and targets stay as they are.
+  /// Stages a float32 input slot as bfloat16, unless it `holds_ids` or is read from integers of over 8 bits. The
+  /// decoder and target slots stay as they are.
   bool bfloat16_inputs = false;
   /// This process takes positions rank, rank + processes, ... of each batch, which may be none.
   int rank = 0;
@@ -39,7 +40,7 @@ class Loader {
   /// Goes to a batch of an epoch, from anywhere.
   void start(int64_t epoch, int64_t first_batch = 0);
   /// Null at the end of the epoch. The batch is valid until the next call. What a reader or a transform threw while
-  /// filling it is thrown here.
+  /// filling it is thrown here, and the next call goes on with the batch after it.
   const Batch* next();
   /// How long `next` has blocked, in all.
   double seconds_waited() const;

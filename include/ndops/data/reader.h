@@ -2,6 +2,8 @@
 
 #include <memory>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "ndops/array/ndarray.h"
 
@@ -25,6 +27,8 @@ class Reader {
   virtual ArraySpec sample_spec() const = 0;
   /// 0 if there are no labels.
   virtual int64_t class_count() const { return 0; }
+  /// A name for each class, or none if the labels are only numbers.
+  virtual std::vector<std::string> class_names() const { return {}; }
   /// Nothing if there are no responses.
   virtual std::optional<Dims> response_shape() const { return std::nullopt; }
 
