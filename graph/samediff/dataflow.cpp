@@ -2,24 +2,10 @@
 
 #include "graph/samediff/dataflow.h"
 
-#include "ndops/ops/registry.h"
-#include "ops/inlined_ops.h"
-
 namespace ndops::samediff {
 namespace {
 
 using enum StepKind;
-
-const DeclarableOp* find_custom_op(const SourceNode& node) {
-  const OpRegistrator& registry = OpRegistrator::getInstance();
-  std::string_view name = node.op_name;
-  if (name == "gelu") name = "gelu_sigmoid";
-  if (name == "batchnorm_new") name = "batchnorm";
-  const DeclarableOp* op = registry.getOperation(name);
-  if (op == nullptr && node.number != 0) op = registry.getOperation(node.number);
-  // Those with a dot are the graph runtime's own.
-  return op != nullptr && op->getOpName().find('.') == std::string::npos ? op : nullptr;
-}
 
 StepKind kind_of_custom(const DeclarableOp& op) {
   static const std::map<std::string_view, StepKind> kSpecial = {
@@ -299,11 +285,5 @@ bool Dataflow::holds_list(int variable) const {
 }
 
 Dataflow wire_up(Source& source) { return Wiring(source).run(); }
-
-Values call_positional(ProgramBuilder& builder, const DeclarableOp& op, const SourceNode& node, const Values& inputs,
-                       const OpArgsHolder& arguments, std::span<const DataType> types) {
-  return builder.call(positional_op(op), inputs, positional_args(arguments, types),
-                      std::max(static_cast<int>(types.size()), 1), node.name);
-}
 
 }  // namespace ndops::samediff

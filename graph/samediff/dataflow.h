@@ -132,8 +132,10 @@ std::vector<int> choose_outputs(const Dataflow& flow, const Source& source);
 using Value = ProgramBuilder::Value;
 using Values = ProgramBuilder::Values;
 
-/// Null if ndops hasn't the op.
+/// These two are null if ndops hasn't the op.
+const DeclarableOp* find_custom_op(const SourceNode& node);
 const DeclarableOp* find_legacy_op(const SourceNode& node);
+Values call_custom_op(ProgramBuilder& builder, const Dataflow& flow, const Step& step, Values inputs);
 Value call_legacy_op(ProgramBuilder& builder, const Dataflow& flow, const Step& step, Values inputs);
 
 /// Whether a list op gives a changed list.

@@ -200,11 +200,8 @@ class Emitter {
 
   Values results_of(const Step& step) {
     switch (step.kind) {
-      case kCustom: {
-        std::vector<DataType> types;
-        for (const int output : step.outputs) types.push_back(flow_.variables[output].dtype);
-        return call_positional(builder_, *step.op, *step.node, values_of(step.inputs), step.node->arguments, types);
-      }
+      case kCustom:
+        return call_custom_op(builder_, flow_, step, values_of(step.inputs));
       case kLegacy:
         return {call_legacy_op(builder_, flow_, step, values_of(step.inputs))};
       case kList:

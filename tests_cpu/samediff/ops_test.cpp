@@ -56,6 +56,25 @@ TEST(CustomOps, GetEveryListOfArguments) {
                            {"in layer 3"}));
 }
 
+TEST(CustomOps, KeepTheMeaningOfFormsThatLibnd4jNoLongerReads) {
+  const NDArray row = doubles({1, 2, 3, 4});
+  // Window 2, stride 1, no padding of its own, "same", channels last.
+  EXPECT_THAT(result_of({.op = "conv1d", .integers = {2, 1, 0, 1, 1}},
+                        {row.reshape({1, 4, 1}), NDArray::ones({2, 1, 1}, kFloat64)}),
+              is_array(kFloat64, {1, 4, 1}, {3, 5, 7, 4}));
+  EXPECT_THAT(
+      result_of({.op = "resize_bilinear", .integers = {1}}, {doubles({0, 4}).reshape({1, 1, 2, 1}), ints({1, 3})}),
+      is_array(kFloat64, {1, 1, 3, 1}, {0, 2, 4}));
+  EXPECT_THAT(result_of({.op = "top_k", .types = {kFloat64, kInt32}, .integers = {1, 3}}, {row}),
+              equals_array(doubles({4, 3, 2})));
+  const auto blocks = is_array(kFloat64, {2, 3, 1}, {0, 2, 4, 1, 3, 0});
+  EXPECT_THAT(result_of({.op = "space_to_batch", .integers = {2, 1, 1}}, {row.reshape({1, 4, 1})}), blocks);
+  EXPECT_THAT(result_of({.op = "space_to_batch"}, {row.reshape({1, 4, 1}), ints({2}), ints({1, 1}).reshape({1, 2})}),
+              blocks);
+  EXPECT_THAT(result_of({.op = "batch_to_space", .integers = {2, 0, 1}}, {row.reshape({2, 2, 1})}),
+              is_array(kFloat64, {1, 3, 1}, {1, 3, 2}));
+}
+
 TEST(LegacyOps, EveryRowOfLibnd4jsTablesIsFoundByItsNameOrByItsNumberAlone) {
   std::ifstream rows(shared_folder("libnd4j") / "legacy_ops.tsv");
   if (!rows) GTEST_SKIP() << "libnd4j's legacy_ops.tsv isn't there; NDOPS_SHARED_DIR names the shared folder";
