@@ -13,3 +13,10 @@ foreach(test IN LISTS tests)
   add_test(NAME ${name} COMMAND "${Python_EXECUTABLE}" -m pytest --quiet "${test}")
   set_tests_properties(${name} PROPERTIES LABELS onnx TIMEOUT 600 SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")
 endforeach()
+
+if(TARGET ndops_cuda_emulated)
+  add_test(NAME emulated.OnnxNodeCases
+    COMMAND "${Python_EXECUTABLE}" -m pytest --quiet "${CMAKE_CURRENT_SOURCE_DIR}/test_on_cuda.py")
+  set_tests_properties(emulated.OnnxNodeCases PROPERTIES LABELS emulated TIMEOUT 600 SKIP_RETURN_CODE 77
+    ENVIRONMENT "${environment};NDOPS_CUDA_PLUGIN=$<TARGET_FILE:ndops_cuda_emulated>;NDOPS_REQUIRE_CUDA=1")
+endif()
