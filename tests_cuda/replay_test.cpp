@@ -365,6 +365,7 @@ TEST_F(Replay, OtherThreadsUseTheDeviceDuringACapture) {
 TEST_F(Replay, EightThreadsShareAGraph) {
   const Graph graph = model();
   std::vector<std::future<void>> threads;
+  threads.reserve(8);
   for (int thread = 0; thread < 8; ++thread) {
     threads.push_back(std::async(std::launch::async, [&, all = whole(kFloat32, {kSettlingRuns, 2, 3, 5, 5})] {
       for (int k = 0; k < kSettlingRuns; ++k) {
