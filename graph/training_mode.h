@@ -1,33 +1,45 @@
 #pragma once
 
-#include <functional>
-
 #include "ndops/array/ndarray.h"
 
 namespace ndops {
 
-/// While one lives, the graphs that its thread calls are being trained, and run node by node. The inlined ops that
-/// differ between training and inference ask for it.
+/// While one lives, the graphs that its thread calls are in a Trainer's hands, and run node by node. The inlined ops
+/// that differ between training and inference ask for it.
 class TrainingMode {
  public:
-  /// It is given a weight of the role kStatistic, as the op got it, and the weight's next value.
-  using Update = std::function<void(const NDArray& statistic, const NDArray& next)>;
-
-  /// Without `update`, batch normalisation keeps to its running statistics.
-  explicit TrainingMode(Update update);
+  /// For an evaluation, which is inference even for a node that was exported for training.
+  TrainingMode();
+  /// For a step. `statistics` are the weights of the role kStatistic that it updates, as the ops get them, and
+  /// `values` are the same, perhaps in a wider type.
+  TrainingMode(Arrays statistics, Arrays values);
   TrainingMode(const TrainingMode&) = delete;
   TrainingMode& operator=(const TrainingMode&) = delete;
   ~TrainingMode();
 
-  /// Null in inference.
-  static const TrainingMode* current();
+  /// Null outside a Trainer.
+  static TrainingMode* current();
+  static bool is_in_step() { return current() != nullptr && current()->is_step_; }
 
-  bool uses_batch_statistics() const { return static_cast<bool>(update_); }
-  void update(const NDArray& statistic, const NDArray& next) const { update_(statistic, next); }
+  struct Moments {
+    NDArray mean;
+    NDArray variance;
+  };
+  /// What a batch normalisation of x along the axis goes by. In a step that updates both running moments, these are
+  /// x's own, and the running ones move towards them by the share `momentum`. Otherwise, and if x has too few elements
+  /// for a variance, they are the running ones.
+  static Moments moments_for(const NDArray& x, int axis, const Moments& running, double momentum);
+
+  /// The values after all updates so far.
+  const Arrays& values() const { return values_; }
 
  private:
-  Update update_;
-  const TrainingMode* outer_;
+  NDArray* value_of(const NDArray& statistic);
+
+  bool is_step_ = false;
+  Arrays statistics_;
+  Arrays values_;
+  TrainingMode* outer_;
 };
 
 }  // namespace ndops

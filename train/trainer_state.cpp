@@ -1,6 +1,5 @@
 #include "train/trainer_state.h"
 
-#include "array/array_access.h"
 #include "graph/training_mode.h"
 #include "ndops/ops/autodiff.h"
 #include "ndops/ops/elementwise.h"
@@ -11,8 +10,6 @@
 
 namespace ndops {
 namespace {
-
-using detail::ArrayAccess;
 
 /// Each step has its own run of keys, far from those that the process's stream gives under the same seed.
 int64_t first_key_of(int64_t step) { return (int64_t{1} << 62U) + (step << 20U); }
@@ -49,12 +46,6 @@ Device device_for(const Program& model, const TrainOptions& options) {
 
 bool matches(std::string_view pattern, std::string_view name) {
   return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1)) : name == pattern;
-}
-
-/// Whether two handles, which tapes may have marked, are of one array.
-bool is_same(const NDArray& a, const NDArray& b) {
-  if (!a.is_traced() || !b.is_traced()) return a.shares_buffer_with(b) && a.shape_info() == b.shape_info();
-  return ArrayAccess::origin(a)->value == ArrayAccess::origin(b)->value;
 }
 
 NDArray vector_of(const Objective::Measures& measures) {
@@ -166,14 +157,11 @@ Arrays Trainer::State::step_function(ArraySpan inputs, std::size_t batch_count, 
     Arrays current(watched);
     current.append(statistics);
     const Arrays sources = all_weights(current);
-    const auto update = [&](const NDArray& statistic, const NDArray& next) {
-      for (std::size_t k = 0; k < statistic_count; ++k) {
-        if (!is_same(statistic, sources[trained[parameters.size() + k]])) continue;
-        statistics[k] = next.reshape(statistics[k].shape()).as_type(statistics[k].dtype());
-      }
-    };
-    const TrainingMode mode(options.frozen_statistics ? TrainingMode::Update() : update);
+    Arrays updated;
+    for (std::size_t k = parameters.size(); k < trained.size(); ++k) updated.push_back(sources[trained[k]]);
+    TrainingMode mode(std::move(updated), statistics);  // NOLINT(misc-const-correctness): the ops change it
     measures = objective.measure(inputs.first(batch_count), sources, has_classes);
+    statistics = mode.values();
     return options.maximize ? -measures.loss : measures.loss;
   };
   Arrays gradients = value_and_grad(loss_of, parameters).grads;
@@ -217,6 +205,7 @@ NDArray Trainer::State::measure(const StepBatch& batch) {
   const OwnRandomStream stream(static_cast<int64_t>(now.seed), first_key_of(now.steps));
   const auto function = [this, &batch](ArraySpan arrays) {
     const std::size_t count = batch.arrays.size();
+    const TrainingMode inference;
     return Arrays{
         vector_of(objective.measure(arrays.first(count), all_weights(arrays.subspan(count)), batch.has_classes))};
   };

@@ -28,4 +28,5 @@
 #include "ndops/ops/shapes.h"
 #include "ndops/ops/sorting.h"
 #include "ndops/ops/strings.h"
+#include "ndops/train/layers.h"
 #include "ndops/train/trainer.h"
