@@ -92,7 +92,14 @@ void bench_model(const ModelOptions& model, const BenchOptions& options) {
     return seconds_since(start);
   };
   synchronize(device);
-  const double first_time = timed_run();
+  double first_time = 0;
+  try {
+    first_time = timed_run();
+  } catch (const Error& error) {
+    if (description.empty()) throw;
+    fail_with(error.code(), error.what(), "\nThe inputs were:\n", description,
+              "Others can be given with --input, --shape and --dim.");
+  }
   fmt::print("Inputs:\n{}", description);
   fmt::print("Device:      {}, {}\n", to_string(device), counted(thread_count(), "thread"));
   fmt::print("Load:        {}\n", time_text(load_time));

@@ -27,20 +27,14 @@ std::string type_text(const ValueInfo& value) {
   return printable(text(value.dtype, "[", axes, "]"));
 }
 
-void print_inputs(const Graph& graph, bool lists_all) {
-  // Some exporters make every weight an input with a default.
-  constexpr std::size_t kMostOptional = 10;
+void print_inputs(const Graph& graph) {
   const Graph::Names names = graph.required_inputs();
   const std::set<std::string_view> required(names.begin(), names.end());
-  const std::size_t optional = graph.inputs().size() - required.size();
-  const bool lists_optional = lists_all || optional <= kMostOptional;
   fmt::print("Inputs:\n");
   for (const ValueInfo& input : graph.inputs()) {
-    const bool is_required = required.contains(input.name);
-    if (!is_required && !lists_optional) continue;
-    print_row(input.name, fmt::format("{:<24} {}", type_text(input), is_required ? "required" : "optional"));
+    const char* const need = required.contains(input.name) ? "required" : "optional";
+    print_row(input.name, fmt::format("{:<24} {}", type_text(input), need));
   }
-  if (!lists_optional) fmt::print("  and {} optional ones, which --weights lists\n", optional);
 }
 
 void print_names(std::string_view title, const Graph::Names& names) {
@@ -49,16 +43,23 @@ void print_names(std::string_view title, const Graph::Names& names) {
   for (const std::string& name : names) fmt::print("  {}\n", printable(name));
 }
 
-void print_metadata(const Graph& graph) {
+/// The start of a text, on one line.
+std::string excerpt_of(const std::string& value) {
   constexpr std::size_t kLongest = 200;
+  std::string line;
+  for (const char letter : value) {
+    const bool continues_a_character = (letter & 0xC0) == 0x80;
+    if (line.size() >= kLongest && !continues_a_character) return text(line, "... (", value.size(), " bytes)");
+    const bool is_space = letter == ' ' || letter == '\n' || letter == '\r' || letter == '\t';
+    if (!is_space || !line.ends_with(' ')) line += is_space ? ' ' : letter;
+  }
+  return line;
+}
+
+void print_metadata(const Graph& graph) {
   if (graph.metadata().empty()) return;
   fmt::print("Metadata:\n");
-  for (const auto& [key, value] : graph.metadata()) {
-    std::size_t length = std::min(value.size(), kLongest);
-    while (length > 0 && length < value.size() && (value[length] & 0xC0) == 0x80) --length;  // inside a character
-    const std::string rest = length < value.size() ? text("... (", value.size(), " bytes)") : "";
-    print_row(key, printable(value.substr(0, length)) + rest);
-  }
+  for (const auto& [key, value] : graph.metadata()) print_row(key, printable(excerpt_of(value)));
 }
 
 void print_ops(const Graph& graph) {
@@ -116,7 +117,7 @@ void inspect_model(const ModelOptions& model, const InspectOptions& options) {
     fmt::print("{}", graph.to_dot());
     return;
   }
-  print_inputs(graph, options.lists_weights);
+  print_inputs(graph);
   fmt::print("Outputs:\n");
   for (const ValueInfo& output : graph.outputs()) print_row(output.name, type_text(output));
   print_names("Losses", graph.loss_names());

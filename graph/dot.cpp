@@ -1,5 +1,6 @@
 #include <array>
 #include <bit>
+#include <charconv>
 
 #include "graph/control.h"
 #include "graph/graph_state.h"
@@ -56,16 +57,30 @@ std::string two_lines(std::string_view first, std::string_view second) {
   return second.empty() ? escaped(first) : text(escaped(first), "\\n", escaped(second));
 }
 
+/// A lone number is shown, since tracing makes a weight of each that the code holds.
+std::string description_of(const Program::Weight& weight) {
+  const ArraySpec spec = weight.array.spec();
+  if (!spec.shape.empty() || weight.array.is_traced()) return to_string(spec);
+  const NDArray& number = weight.checked();
+  if (is_floating(spec.dtype)) {
+    std::array<char, 16> digits{};
+    char* const end =
+        std::to_chars(digits.begin(), digits.end(), number.item<double>(), std::chars_format::general, 6).ptr;
+    return text(spec.dtype, " ", std::string_view(digits.data(), end));
+  }
+  return text(spec.dtype, " ", is_unsigned(spec.dtype) ? text(number.item<uint64_t>()) : text(number.item<int64_t>()));
+}
+
 /// Shapes are numbered, so a name from a file is never more than a label.
 class Picture {
  public:
   explicit Picture(const Program& program) {
     std::vector<Origin> values;
+    values.reserve(program.last_use.size());
     for (const ValueInfo& input : program.inputs) values.push_back({add_port(input, "palegreen")});
     for (const Program::Weight& weight : program.weights) {
       const bool is_drawn = program.uses(static_cast<int>(values.size()));
-      values.push_back(
-          {is_drawn ? add_shape(two_lines(weight.name, to_string(weight.array.spec())), "shape=note") : kNone});
+      values.push_back({is_drawn ? add_shape(two_lines(weight.name, description_of(weight)), "shape=note") : kNone});
     }
     add_nodes(program, values);
     for (std::size_t k = 0; k < program.outputs.size(); ++k) {
