@@ -63,6 +63,12 @@ expect_digits_from_command() {
   expect_results "$expected" command_results "$1" "digits probabilities" "$graph" --input "images=$images"
 }
 
+# expect_schema PREFIX: the installed schema is all that flatc needs to read a graph's description.
+expect_schema() {
+  "$(setting NDOPS_FLATC)" --json --strict-json -o described "$1/share/ndops/ndg.fbs" -- "$graph"
+  grep -q '"images"' described/digits.json || fail "the schema in $1 doesn't describe $graph"
+}
+
 # build_programs FOLDER CMAKE_ARGUMENT...
 build_programs() {
   cmake -S "$programs" -B "$1" "${@:2}"

@@ -15,6 +15,7 @@ if grep -rlF -e "$checkout" -e "$build" -e first_place "$prefix/$libdir"/{cmake,
 fi
 
 expect_digits_from_command "$prefix/bin/ndops"
+expect_schema "$prefix"
 if [[ -f $prefix/$libdir/libndops_cuda.so && $("$prefix/bin/ndops" info) == *"doesn't exist"* ]]; then
   fail "the installed library doesn't find its plug-in"
 fi

@@ -45,6 +45,7 @@ else
 fi
 
 expect_digits_from_command "$root/usr/bin/ndops"
+expect_schema "$root/usr"
 expect_openmp_blas "$root/usr/bin/ndops"
 build_programs with_cmake "${find_it[@]}"
 expect_digits with_cmake/run_graph

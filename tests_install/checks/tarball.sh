@@ -10,6 +10,7 @@ grep -ohP 'common-licenses/\K[\w.+-]*\w' "$notices"/*.txt | sort -u | while read
 done
 
 expect_digits_from_command "$tarball/bin/ndops"
+expect_schema "$tarball"
 expect_openmp_blas "$tarball/bin/ndops"
 
 build_programs with_cmake -DCMAKE_PREFIX_PATH="$tarball" -DWITH_CXX=ON
