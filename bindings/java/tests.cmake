@@ -10,7 +10,9 @@ ndops_java_program(ndops_java_tests "${work}/tests" SOURCES ${test_sources}
 set(test_dir "${work}/test-files")
 file(MAKE_DIRECTORY "${test_dir}")
 set(test_jvm "${Java_JAVA_EXECUTABLE}" -Xcheck:jni -ea --enable-native-access=ALL-UNNAMED
-  "-Dndops.native.dir=${work}/unpacked" "-Dndops.test.jar=${jar}" "-Dndops.test.docs=${PROJECT_SOURCE_DIR}/docs")
+  "-Dndops.native.dir=${work}/unpacked" "-Dndops.test.jar=${jar}" "-Dndops.test.docs=${PROJECT_SOURCE_DIR}/docs"
+  "-Dndops.test.models=${NDOPS_SMALL_MODELS}")
+add_dependencies(ndops_java_tests ndops_small_model_files)
 if(TARGET smoothstep_ops)
   list(APPEND test_jvm "-Dndops.test.smoothstep=$<TARGET_FILE:smoothstep_ops>")
   add_dependencies(ndops_java_tests smoothstep_ops)

@@ -1,4 +1,4 @@
-target_link_libraries(${target} PRIVATE ndops_test_op_libraries)
+target_link_libraries(${target} PRIVATE ndops_test_op_libraries ndops_small_models)
 
 set(here "${CMAKE_CURRENT_LIST_DIR}")
 add_test(NAME bindings.TheExportedCSymbolsAreTheListedOnes

@@ -209,6 +209,29 @@ TEST_F(CGraphs, APlanNeedsOnlyShapesAndAProfileTimesEachKernel) {
   EXPECT_GE(steps[0]->seconds, 0);
 }
 
+TEST_F(CGraphs, AnOnnxFileOpensAsItIs) {
+  ASSERT_OK(ndops_graph_load(SMALL_MODELS "/affine.onnx", &graph));
+  EXPECT_STREQ(table(ndops_graph_inputs, graph)[0].axis_names[0], "batch");
+  EXPECT_STREQ(static_cast<const char*>(map_of(table(ndops_graph_metadata, graph)).at("purpose").data), "an example");
+  const Array row = make({1, 2}, {3, 8});
+  EXPECT_EQ(computed(graph, list_of({{"x", row}})), (Values{2, 4}));
+  EXPECT_EQ(computed(graph, list_of({{"x", row}}), "product"), (Values{3, 16}));
+}
+
+TEST_F(CGraphs, ASameDiffFileOpensFromMemoryAndRunsWithoutItsLabels) {
+  const std::string bytes = read_file(SMALL_MODELS "/scaling.fb");
+  ASSERT_OK(ndops_graph_load_bytes(bytes.data(), bytes.size(), &graph));
+  EXPECT_EQ(texts_of(table(ndops_graph_loss_names, graph)), Texts{"loss"});
+  const char* const wanted = "loss";
+  std::array<uint8_t, 2> is_required{};
+  ASSERT_OK(ndops_graph_required_inputs(graph, &wanted, 1, is_required.data(), 2));
+  EXPECT_THAT(is_required, testing::ElementsAre(1, 0));
+  EXPECT_TRUE(fails(ndops_graph_required_inputs(graph, nullptr, 0, is_required.data(), 1), "2 input(s), not 1"));
+  EXPECT_EQ(computed(graph, list_of({{"x", x}}), "loss"), (Values{400, 3600}));
+  EXPECT_EQ(computed(graph, list_of({{nullptr, x}}), "out"), (Values{20, 60}));
+  EXPECT_EQ(computed(graph, list_of({{"x", x}, {"label", x}}), "loss"), (Values{100, 1600}));
+}
+
 template <ndops_operator kOperator, int kNumber>
 ndops_status with_number(void* /*context*/, const ndops_list* inputs, ndops_list* outputs) {
   return ndops_list_append(outputs, nullptr, applied(kOperator, operand(item(inputs, 0)), integer(kNumber)));

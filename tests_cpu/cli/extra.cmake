@@ -1,4 +1,4 @@
-target_link_libraries(${target} PRIVATE ndops_test_op_libraries)
+target_link_libraries(${target} PRIVATE ndops_test_op_libraries ndops_small_models)
 
 if(TARGET digits AND TARGET ndops_cli)
   add_test(NAME cli.Examples.TheDigitsDemoTrainsAndTheSavedGraphAgrees

@@ -31,6 +31,9 @@ class GraphsTest {
   private static final List<Port> PORTS = List.of(
       Port.of("x", DataType.FLOAT32, -1, 2).withAxisNames("batch", ""), Port.of("\ud835\udc66", DataType.FLOAT32));
 
+  /** tests_cpu/small_models says what they hold. */
+  private static final Path MODELS = Path.of(System.getProperty("ndops.test.models"));
+
   private final NDArray weight = NDArray.of(10f, 100f);
   private final NDArray x = counting(2, 2);
   private final NDArray y = NDArray.scalar(DataType.FLOAT32, 1);
@@ -199,6 +202,30 @@ class GraphsTest {
       List<StepTime> steps = graph.profile(Map.of("x", x));
       assertEquals(List.of("multiply", "reduce_sum"), steps.stream().map(StepTime::op).toList());
       assertTrue(steps.get(0).seconds() >= 0 && steps.get(1).start() >= steps.get(0).start());
+    }
+  }
+
+  @Test
+  void anOnnxFileOpensAsItIs() {
+    NDArray row = NDArray.of(new float[][] {{3, 8}});
+    try (Graph graph = Graph.load(MODELS.resolve("affine.onnx"));
+        Graph checking = graph.withOptions(Map.of("check_nan", true))) {
+      assertEquals(PORTS.subList(0, 1), graph.inputs());
+      assertEquals("an example", graph.metadata().get("purpose"));
+      assertValues(graph.run(row).get(0), 2, 4);
+      assertValues(graph.run(Map.of("x", row), List.of("product")).get("product"), 3, 16);
+      assertInvalid("'root'", () -> checking.run(Map.of("x", row.mul(-1))));
+    }
+  }
+
+  @Test
+  void aSameDiffFileOpensAsItIs() throws IOException {
+    try (Graph graph = Graph.load(Files.readAllBytes(MODELS.resolve("scaling.fb")))) {
+      assertEquals(List.of("loss"), graph.lossNames());
+      assertTrue(graph.weightInfos().stream().anyMatch(info -> info.role() == WeightInfo.Role.STATE));
+      assertValues(graph.run(Map.of("x", x), List.of("out")).get("out"), 0, 3, 4, 9);
+      assertValues(graph.run(List.of(x), List.of("loss")).get(0), 0, 9, 16, 81);
+      assertValues(graph.run(Map.of("x", x, "label", x), List.of("loss")).get("loss"), 0, 4, 4, 36);
     }
   }
 
