@@ -23,6 +23,11 @@ void sync_folder(const std::filesystem::path& folder) {
   ::close(descriptor);
 }
 
+std::filesystem::path temporary_beside(const std::filesystem::path& target) {
+  static std::atomic<std::uint64_t> serial{0};
+  return target.parent_path() / text(".ndops-", ::getpid(), "-", serial.fetch_add(1), ".tmp");
+}
+
 }  // namespace
 
 AtomicFile::AtomicFile(const std::filesystem::path& path) : path_(path) {
@@ -38,13 +43,16 @@ AtomicFile::AtomicFile(const std::filesystem::path& path) : path_(path) {
   target_ = exists ? std::filesystem::canonical(path, error) : std::filesystem::absolute(path, error);
   if (error) fail_on_file("write", path, error.message());
 
+  // A file without a name leaves nothing behind if the process is killed. Naming it later takes /proc.
+  if (::access("/proc/self/fd", X_OK) == 0) {
+    descriptor_ = ::open(target_.parent_path().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+  }
   // mkstemp would make the file private, and the umask can't be read without changing it.
-  static std::atomic<std::uint64_t> serial{0};
-  do {
-    temporary_ = target_.parent_path() / text(".ndops-", ::getpid(), "-", serial.fetch_add(1), ".tmp");
+  while (descriptor_ < 0) {
+    temporary_ = temporary_beside(target_);
     descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  } while (descriptor_ < 0 && (errno == EEXIST || errno == EINTR));
-  if (descriptor_ < 0) fail_with_errno();
+    if (descriptor_ < 0 && errno != EEXIST && errno != EINTR) fail_with_errno();
+  }
 }
 
 AtomicFile::~AtomicFile() {
@@ -66,7 +74,17 @@ void AtomicFile::write_at(std::uint64_t offset, const void* data, std::size_t by
 }
 
 void AtomicFile::commit() {
-  if (::fsync(descriptor_) != 0 || ::close(std::exchange(descriptor_, -1)) != 0) fail_with_errno();
+  if (::fsync(descriptor_) != 0) fail_with_errno();
+  while (temporary_.empty()) {
+    const std::filesystem::path name = temporary_beside(target_);
+    if (::linkat(AT_FDCWD, text("/proc/self/fd/", descriptor_).c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) ==
+        0) {
+      temporary_ = name;
+    } else if (errno != EEXIST && errno != EINTR) {
+      fail_with_errno();
+    }
+  }
+  if (::close(std::exchange(descriptor_, -1)) != 0) fail_with_errno();
   if (std::rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno();
   temporary_.clear();
   sync_folder(target_.parent_path());
