@@ -1,0 +1,230 @@
+#include <chrono>
+#include <cmath>
+
+#include "ndops/ops/elementwise.h"
+#include "train/progress.h"
+#include "train/trainer_state.h"
+
+namespace ndops {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+
+/// Sums metrics over batches where they are, so that no step has to wait for the device.
+class Totals {
+ public:
+  explicit Totals(const std::array<double, 3>& start = {}) : start_(start), rows_(start[2]) {}
+
+  void add(const NDArray& metrics, int64_t rows) {
+    if (!sums_.defined()) sums_ = NDArray::vector<double>({start_[0], start_[1]})(Slice{0, metrics.size()}).dup();
+    sums_ = sums_ + (metrics * static_cast<double>(rows));
+    rows_ += static_cast<double>(rows);
+  }
+  std::array<double, 3> sums() const {
+    if (!sums_.defined()) return start_;
+    const Metrics total = metrics_of(sums_);
+    return {total.loss, total.accuracy.value_or(0), rows_};
+  }
+  Metrics means() const { return metrics_of(sums_ / rows_); }
+
+ private:
+  std::array<double, 3> start_;
+  NDArray sums_;
+  double rows_;
+};
+
+/// A reader's batches, in the form that a trainer's objective takes.
+struct Feed {
+  Feed(const Objective& for_objective, const ReaderPtr& reader, const BatchLayout& layout, const LoaderOptions& options)
+      : objective(for_objective),
+        completed(objective.completed(layout, loaded(reader))),
+        loader(reader, completed, options) {
+    require(loader.batches_per_epoch() > 0, "the reader's ", reader->sample_count(), " sample(s) make no batch of ",
+            options.batch_size);
+  }
+
+  static const Reader& loaded(const ReaderPtr& reader) {
+    require(reader != nullptr, "there is no reader");
+    reader->load();
+    return *reader;
+  }
+  StepBatch step_batch(const Batch& batch) const {
+    return {objective.batch_from(batch.input(), batch.decoder(), batch.target()),
+            completed.target.source == Slot::Source::kLabel || completed.target.source == Slot::Source::kOneHotLabel};
+  }
+
+  const Objective& objective;
+  BatchLayout completed;
+  Loader loader;
+};
+
+LoaderOptions loader_options(const TrainOptions& options, Device device) {
+  return {.batch_size = options.batch_size,
+          .threads = options.loader_threads,
+          .device = device,
+          .bfloat16_inputs = options.bfloat16_inputs};
+}
+
+template <class State>
+Metrics evaluate_all(State& state, Feed& feed) {
+  Totals totals;
+  feed.loader.start(0);
+  while (const Batch* const batch = feed.loader.next())
+    totals.add(state.measure(feed.step_batch(*batch)), batch->rows());
+  return totals.means();
+}
+
+/// One call of `fit`.
+template <class State>
+class Fit {
+ public:
+  Fit(const Trainer& trainer, State& state, const FitData& data, const ProgressFunction& progress)
+      : trainer_(trainer),
+        state_(state),
+        now_(state.now),
+        options_(state.options),
+        progress_(progress),
+        training_(state.objective, data.training, data.layout, training_options()) {
+    if (data.validation && Feed::loaded(data.validation).sample_count() > 0)
+      validation_.emplace(state.objective, data.validation, data.layout, loader_options(options_, state.device));
+    const int64_t samples = data.training->sample_count();
+    require(now_.batches_done == 0 || (now_.sample_count == samples && now_.batch_size == options_.batch_size),
+            "the epoch under way was begun with ", now_.sample_count, " samples in batches of ", now_.batch_size,
+            ", and can't go on with ", samples, " in batches of ", options_.batch_size);
+    require(now_.batches_done < batches(), "the epoch under way has done ", now_.batches_done, " batches of ",
+            batches());
+    now_.sample_count = samples;
+    now_.batch_size = options_.batch_size;
+    planned_steps_ =
+        now_.steps - now_.first_step + ((last_epoch() - std::ssize(now_.epochs)) * batches()) - now_.batches_done;
+  }
+
+  void run() {
+    while (std::ssize(now_.epochs) < last_epoch() && !is_out_of_patience()) {
+      if (!run_epoch()) return;
+    }
+    if (!now_.best_weights.empty()) now_.weights = std::exchange(now_.best_weights, {});
+    now_.epochs_since_best = 0;
+    now_.epochs_before_fit = std::ssize(now_.epochs);
+  }
+
+ private:
+  static constexpr double kSecondsBetweenReports = 0.1;
+
+  LoaderOptions training_options() const {
+    LoaderOptions options = loader_options(options_, state_.device);
+    options.shuffle = options_.shuffle;
+    options.seed = now_.seed;
+    options.last_batch = options_.last_batch;
+    options.is_training = true;
+    return options;
+  }
+  int64_t batches() const { return training_.loader.batches_per_epoch(); }
+  int64_t last_epoch() const { return checked_add(now_.epochs_before_fit, options_.epochs); }
+  bool is_out_of_patience() const { return options_.patience > 0 && now_.epochs_since_best >= options_.patience; }
+
+  /// Returns false if the caller has asked to stop.
+  bool run_epoch() {
+    const int64_t epoch = std::ssize(now_.epochs);
+    const Clock::time_point start = Clock::now();
+    Clock::time_point last_report = start;
+    const double waited_before = training_.loader.seconds_waited();
+    Totals totals(now_.sums);
+    Progress progress{epoch + 1, last_epoch(), 0, batches(), {.epoch = epoch + 1, .training = {}}};
+    EpochResult& result = progress.result;
+    const auto take_stock = [&] {
+      now_.sums = totals.sums();
+      result.training = totals.means();
+      result.seconds = seconds_since(start);
+      result.seconds_waiting_for_data = training_.loader.seconds_waited() - waited_before;
+      progress.batches_done = now_.batches_done;
+      require(std::isfinite(result.training.loss), "the loss became ", result.training.loss, " in epoch ", epoch + 1,
+              "; look for NaN in the data, scale the inputs, or lower the learning rate");
+    };
+
+    training_.loader.start(epoch, now_.batches_done);
+    while (const Batch* const batch = training_.loader.next()) {
+      result.learning_rate = state_.updater.learning_rate(now_.steps - now_.first_step, epoch, planned_steps_);
+      auto outcome = state_.run_step(training_.step_batch(*batch), result.learning_rate);
+      totals.add(outcome.metrics, batch->global_rows());
+      if (now_.batches_done + 1 == batches()) {
+        last_outcome_ = std::move(outcome);
+        break;
+      }
+      state_.commit(std::move(outcome));
+      ++now_.batches_done;
+      if (options_.checkpoint_steps > 0 && now_.steps % options_.checkpoint_steps == 0) {
+        take_stock();
+        save_checkpoint();
+      }
+      if (seconds_since(last_report) >= kSecondsBetweenReports) {
+        take_stock();
+        last_report = Clock::now();
+        if (progress_ && !progress_(progress)) return false;
+      }
+    }
+    take_stock();
+    end_epoch(result, start);
+    progress.batches_done = batches();
+    progress.ends_epoch = true;
+    return !progress_ || progress_(progress);
+  }
+
+  void end_epoch(EpochResult& result, Clock::time_point start) {
+    state_.commit(std::move(last_outcome_));
+    now_.batches_done = 0;
+    now_.sums = {};
+    now_.epochs.push_back(result);
+    if (validation_) result.validation = evaluate_all(state_, *validation_);
+    result.seconds = seconds_since(start);
+    now_.epochs.back() = result;
+    if (options_.patience > 0)
+      note_if_best(result.validation.value_or(result.training).loss * (options_.maximize ? -1 : 1));
+    if (!options_.metrics_file.empty()) write_metrics(options_.metrics_file, now_.epochs);
+    save_checkpoint();
+  }
+
+  void note_if_best(double loss) {
+    if (std::isfinite(loss) && (now_.best_weights.empty() || loss < now_.best_loss - options_.min_improvement)) {
+      now_.best_weights = now_.weights;
+      now_.best_loss = loss;
+      now_.epochs_since_best = 0;
+    } else {
+      ++now_.epochs_since_best;
+    }
+  }
+
+  void save_checkpoint() const {
+    if (!options_.checkpoint.empty()) trainer_.save_checkpoint(options_.checkpoint);
+  }
+
+  const Trainer& trainer_;
+  State& state_;
+  TrainingState& now_;
+  const TrainOptions& options_;
+  const ProgressFunction& progress_;
+  Feed training_;
+  std::optional<Feed> validation_;
+  int64_t planned_steps_ = 0;
+  typename State::Outcome last_outcome_;
+};
+
+}  // namespace
+
+std::vector<EpochResult> Trainer::fit(const FitData& data, const ProgressFunction& progress) {
+  const std::filesystem::path& checkpoint = state_->options.checkpoint;
+  std::error_code ignored;
+  if (state_->is_untouched && !checkpoint.empty() && std::filesystem::exists(checkpoint, ignored))
+    load_checkpoint(checkpoint);
+  Fit(*this, *state_, data, progress).run();
+  return state_->now.epochs;
+}
+
+Metrics Trainer::evaluate(const ReaderPtr& reader, const BatchLayout& layout) {
+  Feed feed(state_->objective, reader, layout, loader_options(state_->options, state_->device));
+  return evaluate_all(*state_, feed);
+}
+
+}  // namespace ndops
