@@ -17,7 +17,7 @@ else
 BINDING_FLAGS := $(NO_BINDINGS)
 endif
 
-.PHONY: help demo build test jar package test-install bench bench-bindings docs gpu-bundle lint format clean
+.PHONY: help demo build test models jar package test-install bench bench-bindings docs gpu-bundle lint format clean
 # The targets share one build folder.
 .NOTPARALLEL:
 
@@ -25,6 +25,7 @@ help:
 	@echo "make demo     train a small network on handwritten digits, save it and run it (DEVICE=cuda for a GPU)"
 	@echo "make build    build the library, the ndops command, the bindings, examples, tests and benchmarks"
 	@echo "make test     build everything and run the tests (ARGS goes to ctest)"
+	@echo "make models   fetch real models, and check them and PyTorch's exports (needs 8 GB; ARGS goes to pytest)"
 	@echo "make jar      build $(BUILD_DIR)/java/ndops.jar"
 	@echo "make package  build a .deb and a self-contained tarball in $(BUILD_DIR)/packages"
 	@echo "make test-install  install in each documented way, outside the checkout, and run a graph"
@@ -51,6 +52,14 @@ build:
 
 test: build
 	ctest --preset $(PRESET) --parallel $(JOBS) --progress $(ARGS)
+
+models:
+	@tools/install_packages.sh build python
+	cmake --preset $(PRESET) -DNDOPS_BUILD_TESTS=OFF -DNDOPS_BUILD_BENCH=OFF -DNDOPS_BUILD_PYTHON=ON \
+	  -DPython_EXECUTABLE="$$(tools/python_env.sh)"
+	$(BUILD) --target ndops_python
+	python=$$(tools/python_env.sh models) && \
+	  PYTHONPATH=$(abspath $(BUILD_DIR))/python "$$python" -m pytest tests_models $(ARGS)
 
 jar:
 	@tools/install_packages.sh build java
