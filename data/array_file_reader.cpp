@@ -19,16 +19,11 @@ StoredSamples map_npy(std::string name, const std::shared_ptr<const MappedFile>&
   return {std::move(name), layout.info, next, layout.is_swapped, file};
 }
 
-/// Nothing for an empty path.
-std::optional<StoredSamples> open_array(std::string_view role, const fs::path& path, const std::string& key) {
-  if (path.empty()) {
-    require(key.empty(), "the ", role, " have the key '", key, "', but no file");
-    return std::nullopt;
-  }
+StoredSamples read_array(std::string_view role, const fs::path& path, const std::string& key) {
   const std::string name = text("the ", role, key.empty() ? "" : text(" '", key, "'"), " in '", path.string(), "'");
   const auto file = std::make_shared<const MappedFile>(path);
   const std::string_view contents(reinterpret_cast<const char*>(file->bytes().data()), file->bytes().size());
-  if (contents.starts_with("PK")) return StoredSamples(name, load_npz_array(path, key));
+  if (contents.starts_with("PK")) return {name, load_npz_array(path, key)};
   if (contents.empty()) fail_on_file("read", path, "it is empty");
   const bool is_npy = contents.starts_with("\x93NUMPY");
   if (!is_npy && !may_be_idx(file->bytes())) fail_on_file("read", path, "it is not a .npy, .npz or IDX file");
@@ -38,6 +33,19 @@ std::optional<StoredSamples> open_array(std::string_view role, const fs::path& p
   } catch (const Error& error) {
     rethrow_on_file("read", path, error);
   }
+}
+
+/// Nothing for an empty path.
+std::optional<StoredSamples> open_array(std::string_view role, const fs::path& path, const std::string& key) {
+  if (path.empty()) {
+    require(key.empty(), "the ", role, " have the key '", key, "', but no file");
+    return std::nullopt;
+  }
+  StoredSamples samples = read_array(role, path, key);
+  // A few bytes could claim any number of those.
+  if (samples.count() > 0 && element_count(samples.sample_spec().shape) == 0)
+    fail_on_file("read", path, "its ", samples.count(), " samples are empty (", samples.sample_spec(), ")");
+  return samples;
 }
 
 }  // namespace

@@ -250,6 +250,7 @@ TEST_F(ArrayFiles, DamageIsNamed) {
   EXPECT_TRUE(is_refused(idx_header(10, {1}) + "a", "10 is not the code"));
   EXPECT_TRUE(is_refused(idx_header(8, std::vector<std::uint32_t>(33, 1)) + "a", "rank 33"));
   EXPECT_TRUE(is_refused(idx_header(8, {~0U, ~0U, ~0U}), "4294967295"));
+  EXPECT_TRUE(is_refused(idx_header(8, {~0U, 0}), "samples are empty"));
   EXPECT_TRUE(is_refused(plain + "a", "needs 20 bytes, but 21"));
   EXPECT_TRUE(is_refused(bad_checksum, "damaged"));
   EXPECT_TRUE(is_refused(gzipped(idx_header(8, {1U << 30U, 1024})), "can't hold"));
