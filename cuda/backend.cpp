@@ -10,6 +10,7 @@
 
 #include "cuda/capture.h"
 #include "cuda/status.h"
+#include "cuda/stream_channel.h"
 #include "cuda/uploader.h"
 
 namespace ndops::cuda {
@@ -224,7 +225,7 @@ class NamedRange {
   ~NamedRange() { nvtxRangePop(); }
 };
 
-class Backend final : public DeviceBackend {
+class Backend final : public DeviceBackend, public UploadChannelSource {
  public:
   explicit Backend(int count) {
     for (int index = 0; index < count; ++index) units_.emplace_back(index);
@@ -262,6 +263,10 @@ class Backend final : public DeviceBackend {
     return unit(index).record(body);
   }
   void* native_queue(int index) override { return unit(index).stream(); }
+  std::unique_ptr<UploadChannel> open_upload_channel(int index) override {
+    Capture::forbid(index, "upload");
+    return open_stream_channel(index, unit(index).stream());
+  }
 
  private:
   std::deque<Unit> units_;

@@ -5,6 +5,8 @@
 #include <thread>
 
 #include "device_test.h"
+#include "ndops/data/loader.h"
+#include "ndops/data/readers.h"
 #include "ndops/graph/control_flow.h"
 #include "ndops/graph/graph.h"
 #include "ndops/ops/autodiff.h"
@@ -60,6 +62,33 @@ TEST_F(Runtime, AnArrayMayBeOverwrittenAsSoonAsItsUploadIsQueued) {
       const std::string what = text(size, is_pinned ? " pinned" : " pageable", " elements");
       expect_close(what, first, NDArray::vector(values));
       expect_close(what + " overwritten", second, NDArray::zeros(second.shape(), kInt32));
+    }
+  }
+}
+
+TEST_F(Runtime, ALoaderRefillsNoBatchBeforeItsUploadAndItsWorkHaveEnded) {
+  constexpr int64_t kSamples = 83;
+  const NDArray data = whole(kFloat32, {kSamples, 20'001}, -99, 99);
+  const NDArray labels = whole(kInt64, {kSamples}, 0, 9);
+  for (const int threads : {0, 1, 3}) {
+    for (const DataType staged : {kFloat32, kBFloat16}) {
+      Arrays inputs;
+      Arrays targets;
+      {
+        Loader loader(memory_reader(data, {.labels = labels}), {.target = {Slot::Source::kLabel}},
+                      {.batch_size = 4, .threads = threads, .device = kGpu, .bfloat16_inputs = staged == kBFloat16});
+        loader.start(0, 9);
+        expect_close("a batch that is read at once", loader.next()->target(), labels(Slice{36, 40}));
+        loader.start(0);
+        // Nothing here waits for the device.
+        while (const Batch* batch = loader.next()) {
+          inputs.push_back(-batch->input());
+          targets.push_back(batch->target().dup());
+        }
+      }
+      EXPECT_EQ(inputs[0].device(), kGpu);
+      expect_close(text("inputs from ", threads, " threads"), concat(inputs, 0), -data.as_type(staged));
+      expect_close(text("targets from ", threads, " threads"), concat(targets, 0), labels);
     }
   }
 }

@@ -229,6 +229,14 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
   return cudaSuccess;
 }
 
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  const Locked machine;
+  Stream* const queue = find(machine->streams, stream);
+  NDOPS_DEMAND(bad_handle(), queue != nullptr);
+  queue->is_destroyed = true;  // its work may still run
+  return cudaSuccess;
+}
+
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   NDOPS_MAY_FAIL(unknown());
   NDOPS_UNSAFE_IN_CAPTURE();
@@ -256,6 +264,14 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
   NDOPS_MAY_FAIL(unknown());
   NDOPS_DEMAND(invalid(), (flags & ~(cudaEventBlockingSync | cudaEventDisableTiming)) == 0);
   *event = reinterpret_cast<cudaEvent_t>(&Locked()->events.emplace_back(Event{current}));
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  const Locked machine;
+  Event* const mark = find(machine->events, event);
+  NDOPS_DEMAND(bad_handle(), mark != nullptr);
+  mark->is_destroyed = true;
   return cudaSuccess;
 }
 

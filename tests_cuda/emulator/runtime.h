@@ -42,6 +42,7 @@ struct Stream {
   std::optional<Capture> capture = {};
   std::deque<std::function<void()>> pending = {};
   std::uint64_t finished = 0;
+  bool is_destroyed = false;
 
   std::uint64_t end() const { return finished + pending.size(); }
 };
@@ -50,6 +51,7 @@ struct Event {
   int device;
   Stream* stream = nullptr;  // until it is recorded
   std::uint64_t position = 0;
+  bool is_destroyed = false;
 };
 
 struct Machine {
@@ -88,7 +90,7 @@ inline cudaError_t unknown() { return failure(cudaErrorUnknown); }
 template <class Object>
 Object* find(std::deque<Object>& all, const void* handle) {
   for (Object& each : all) {
-    if (&each == handle) return &each;
+    if (&each == handle && !each.is_destroyed) return &each;
   }
   return nullptr;
 }
