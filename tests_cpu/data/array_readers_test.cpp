@@ -7,6 +7,9 @@
 
 #include "data/samples.h"
 #include "ndops/array/npy.h"
+#include "ndops/ops/elementwise.h"
+#include "ndops/ops/reductions.h"
+#include "ndops/train/trainer.h"
 
 namespace ndops::test {
 namespace {
@@ -159,7 +162,7 @@ TEST_F(ArrayFiles, NpyMayBeBigEndianUnalignedOrHoldAnyByteForTrue) {
   EXPECT_EQ(static_cast<const unsigned char*>(flags.strided_data())[1], 1);
 }
 
-TEST_F(ArrayFiles, AnNpyFileFarAboveTheMemoryCapIsReadThrough) {
+TEST_F(ArrayFiles, AnNpyFileFarAboveTheMemoryCapTrains) {
   constexpr int64_t kSamples = 4096;
   save_npy(dir / "x.npy", counting(kFloat32, {kSamples, 1}).broadcast_to({kSamples, 2048}));
   save_npy(dir / "y.npy", counting(kInt32, {kSamples}));
@@ -176,6 +179,14 @@ TEST_F(ArrayFiles, AnNpyFileFarAboveTheMemoryCapIsReadThrough) {
     seen += batch->rows();
   }
   EXPECT_EQ(seen, kSamples);
+
+  const NDArray slope = NDArray::zeros({});
+  const Graph model =
+      Graph::trace({{"x", kFloat32, {-1, 2048}}}, {"y"},
+                   [&](ArraySpan in) { return Arrays{reduce_mean(in[0], {1}) * slope}; }, {{"slope", slope}});
+  Trainer trainer(model, {.loss = "mse", .updater = "sgd", .learning_rate = 5e-8});
+  trainer.fit({array_file_reader(dir / "x.npy", {.responses = dir / "y.npy"})});
+  EXPECT_NEAR(trainer.model().weights().at("slope").item<double>(), 1, 1e-5);
 }
 
 TEST_F(ArrayFiles, NpzArraysAreChosenByKey) {

@@ -9,6 +9,7 @@
 #include "ndops/ops/random.h"
 #include "ndops/ops/reductions.h"
 #include "ndops/ops/shapes.h"
+#include "ndops/train/trainer.h"
 
 namespace ndops::test {
 namespace {
@@ -204,6 +205,23 @@ TEST(Standardization, IsSavedWithTheModelAsConstants) {
   EXPECT_THAT(loaded.run({NDArray::scalar(10.0F), raw})[0], is_array(kFloat32, {2, 2}, {5, 3, 15, 17}));
   for (const WeightInfo& weight : loaded.weight_infos())
     EXPECT_EQ(weight.role, weight.name == "x.mean" ? WeightRole::kParameter : WeightRole::kConstant);
+}
+
+TEST(Standardization, InTheModelOrInTheReaderTrainsAlike) {
+  const NDArray w = NDArray::zeros({2, 1});
+  const Graph model = Graph::trace({{"x", kFloat32, {-1, 2}}}, {"y"},
+                                   [&](ArraySpan in) { return Arrays{matmul(in[0], w)}; }, {{"w", w}});
+  const ReaderPtr raw =
+      memory_reader(counting(kFloat32, {40, 2}, 5000), {.responses = counting(kFloat32, {40, 1}, -19.5)});
+  const auto [training, validation] = split_samples(raw, 0);
+  const Standardization numbers = fit_standardization(training);
+  const TrainOptions options = {.loss = "mse", .updater = "sgd", .learning_rate = 0.1, .epochs = 10, .batch_size = 8};
+  Trainer in_model(with_standardization(model, numbers), options);
+  in_model.fit({training, validation});
+  Trainer in_reader(model, options);
+  in_reader.fit({standardized(training, numbers)});
+  for (const Graph& trained : {in_model.model(), with_standardization(in_reader.model(), numbers)})
+    EXPECT_THAT(trained.run({data_of(raw)})[0], near_array(responses_of(raw), 1e-4));
 }
 
 TEST(Standardization, FollowsTheInputsTypeAndShape) {
