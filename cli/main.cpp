@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "commands.h"
+#include "data_commands.h"
 #include "ndops/array/device.h"
 #include "ndops/array/error.h"
 #include "ndops/array/parallel.h"
@@ -27,6 +28,7 @@ class CommandLine {
     add_inspect();
     add_convert();
     add_bench();
+    define_data(app_.add_subcommand("data", "Show how a CSV file is understood: its columns, types, counts and means"));
     add_ops();
     app_.add_subcommand("info", "Show the instruction set, BLAS, threads and devices in use")->callback(show_info);
   }

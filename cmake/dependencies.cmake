@@ -35,6 +35,7 @@ ndops_need(OpenMP_CXX_FOUND "OpenMP for ${CMAKE_CXX_COMPILER}" libomp-dev)  # GC
 ndops_need_package(fmt libfmt-dev)
 ndops_need_package(CLI11 libcli11-dev)
 ndops_need_package(nlohmann_json nlohmann-json3-dev)
+ndops_need_package(FastFloat libfast-float-dev)
 
 find_program(NDOPS_FLATC flatc)
 ndops_need(NDOPS_FLATC flatc flatbuffers-compiler)

@@ -44,6 +44,7 @@ ndops_layer(data Threads::Threads PkgConfig::NDOPS_Zlib)
 ndops_layer(train fmt::fmt nlohmann_json::nlohmann_json)
 ndops_layer(bindings/c)
 
+target_link_libraries(ndops_data PRIVATE FastFloat::fast_float)  # only headers, so a static ndops needs none of it
 set_source_files_properties(array/version.cpp PROPERTIES COMPILE_DEFINITIONS NDOPS_VERSION="${PROJECT_VERSION}")
 
 # The two math flags let loops vectorise and change no result. Without contraction, a loop's vector body and its

@@ -12,7 +12,7 @@ set(NDOPS_RUNTIME_STAMP "${PROJECT_BINARY_DIR}/runtime.stamp")
 # A header of each library whose code gets compiled in.
 set(headers "")
 foreach(header CLI/CLI.hpp Random123/philox.h flatbuffers/flatbuffers.h fmt/format.h hwy/highway.h nlohmann/json.hpp
-               google/protobuf/message_lite.h onnx/onnx.proto xxhash.h)
+               fast_float/fast_float.h google/protobuf/message_lite.h onnx/onnx.proto xxhash.h)
   unset(ndops_header)
   find_file(ndops_header ${header} NO_CACHE)
   if(NOT ndops_header)

@@ -7,6 +7,7 @@
 #include "ndops/array/parallel.h"
 #include "ndops/array/version.h"
 #include "ndops/cpu/info.h"
+#include "ndops/data/csv.h"
 #include "ndops/data/loader.h"
 #include "ndops/data/readers.h"
 #include "ndops/data/standardization.h"

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+// The subcommands that take data. Each function fills in one that has been made, and sets what it does.
+
+namespace ndops::cli {
+
+void define_data(CLI::App* command);
+
+}  // namespace ndops::cli

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "ndops/array/error.h"
+
+namespace ndops::cli {
+
+/// Flags for the options that one of the library's structs describes and sets by name: "batch_size" is --batch-size.
+template <class Options>
+class NamedOptions {
+ public:
+  void add_to(CLI::App* command, const std::string& group, const std::vector<std::string>& left_out = {}) {
+    for (const auto& [name, meaning] : Options::describe()) {
+      if (std::ranges::count(left_out, name) != 0) continue;
+      std::string flag = "--" + name;
+      std::ranges::replace(flag, '_', '-');
+      const auto keep = [this, key = name, flag](const std::string& value) {
+        try {
+          Options().set(key, value);
+        } catch (const Error& error) {
+          throw CLI::ValidationError(flag, error.what());
+        }
+        given_.emplace_back(key, value);
+      };
+      CLI::Option* const option = command->add_option_function<std::string>(flag, keep, meaning);
+      option->group(group)->type_name("VALUE");
+      if (is_switch(name)) option->type_name("true|false")->expected(0, 1)->default_str("true");
+      // The library's messages spell names with underscores.
+      if (flag != "--" + name) command->add_option_function<std::string>("--" + name, keep)->group("");
+    }
+  }
+
+  bool has(std::string_view name) const { return std::ranges::count(given_, name, &Given::first) != 0; }
+
+  /// The defaults, changed by what was given.
+  Options applied_to(Options options) const {
+    for (const auto& [name, value] : given_) options.set(name, value);
+    return options;
+  }
+
+ private:
+  using Given = std::pair<std::string, std::string>;
+
+  static bool takes(const std::string& name, std::string_view value) {
+    try {
+      Options().set(name, value);
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  }
+  static bool is_switch(const std::string& name) { return takes(name, "true") && !takes(name, "neither"); }
+
+  std::vector<Given> given_;
+};
+
+}  // namespace ndops::cli
