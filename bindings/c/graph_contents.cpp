@@ -8,7 +8,8 @@ using namespace ndops::c;
 
 static_assert(static_cast<int>(WeightRole::kConstant) == NDOPS_WEIGHT_CONSTANT &&
               static_cast<int>(WeightRole::kParameter) == NDOPS_WEIGHT_PARAMETER &&
-              static_cast<int>(WeightRole::kState) == NDOPS_WEIGHT_STATE);
+              static_cast<int>(WeightRole::kState) == NDOPS_WEIGHT_STATE &&
+              static_cast<int>(WeightRole::kStatistic) == NDOPS_WEIGHT_STATISTIC);
 
 namespace {
 

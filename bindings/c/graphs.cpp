@@ -125,6 +125,33 @@ ndops_status ndops_graph_with_weights(const ndops_graph* graph, const ndops_list
   return make_graph(result, [&] { return graph_of(graph).with_weights(checked(weights, "weights").by_name()); });
 }
 
+ndops_status ndops_graph_with_roles(const ndops_graph* graph, const ndops_keyword* roles, size_t count,
+                                    ndops_graph** result) {
+  return make_graph(result, [&] {
+    std::map<std::string, WeightRole> changed;
+    for (const auto& [key, role] : given_items(roles, count, "roles")) {
+      const std::string name(given_text(key, "a weight's name"));
+      require(role.kind == NDOPS_KIND_INT && role.integer >= 0 && role.integer <= NDOPS_WEIGHT_STATISTIC,
+              "the role of '", name, "' must be an integer from 0 to ", int{NDOPS_WEIGHT_STATISTIC});
+      changed[name] = static_cast<WeightRole>(role.integer);
+    }
+    return graph_of(graph).with_roles(changed);
+  });
+}
+
+ndops_status ndops_graph_with_metadata(const ndops_graph* graph, const ndops_keyword* texts, size_t count,
+                                       ndops_graph** result) {
+  return make_graph(result, [&] {
+    std::map<std::string, std::string> changed;
+    for (const auto& [key, value] : given_items(texts, count, "texts")) {
+      const std::string name(given_text(key, "a text's name"));
+      require(value.kind == NDOPS_KIND_STRING, "the metadata '", name, "' must be text");
+      changed[name] = given_text(static_cast<const char*>(value.data), "a text");
+    }
+    return graph_of(graph).with_metadata(changed);
+  });
+}
+
 ndops_status ndops_graph_gradients(const ndops_graph* graph, const char* target, const char* const* sources,
                                    size_t source_count, ndops_graph** result) {
   return make_graph(result, [&] {

@@ -435,9 +435,10 @@ NDOPS_C_API ndops_status ndops_graph_options(const ndops_graph* graph, const ndo
 NDOPS_C_API ndops_status ndops_graph_to_dot(const ndops_graph* graph, const char** text);
 
 enum {
-  NDOPS_WEIGHT_CONSTANT = 0,  /* Training leaves it alone: a shape, a mask, a running mean. */
+  NDOPS_WEIGHT_CONSTANT = 0,  /* Training leaves it alone: a shape, a mask. */
   NDOPS_WEIGHT_PARAMETER = 1, /* Training changes it. */
-  NDOPS_WEIGHT_STATE = 2      /* No op uses it: an updater's moments. */
+  NDOPS_WEIGHT_STATE = 2,     /* No op uses it: an updater's moments. */
+  NDOPS_WEIGHT_STATISTIC = 3  /* Training changes it without a gradient: a running mean. */
 };
 /* It may gain fields at its end. */
 typedef struct ndops_weight_info {
@@ -463,6 +464,12 @@ NDOPS_C_API ndops_status ndops_graph_with_options(const ndops_graph* graph, cons
 /* Replaces the named weights by arrays of the same types and shapes, which are shared as in a trace. */
 NDOPS_C_API ndops_status ndops_graph_with_weights(const ndops_graph* graph, const ndops_list* weights,
                                                   ndops_graph** result);
+/* Changes what training does with the named weights. Each role is an INT. A parameter or statistic must be floating. */
+NDOPS_C_API ndops_status ndops_graph_with_roles(const ndops_graph* graph, const ndops_keyword* roles, size_t count,
+                                                ndops_graph** result);
+/* Adds or replaces texts, each a STRING. */
+NDOPS_C_API ndops_status ndops_graph_with_metadata(const ndops_graph* graph, const ndops_keyword* texts, size_t count,
+                                                   ndops_graph** result);
 /* A graph with the same inputs. It gives the target value and then, as "<source>.grad", the gradient of its sum by each
  * source: an input or a weight, and with a count of 0 every parameter. */
 NDOPS_C_API ndops_status ndops_graph_gradients(const ndops_graph* graph, const char* target, const char* const* sources,

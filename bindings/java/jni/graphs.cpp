@@ -21,6 +21,14 @@ jlongArray send_table(JNIEnv* env, jlong graph, ndops_status (*get)(const ndops_
   });
 }
 
+jlong changed_graph(JNIEnv* env, jlong graph, jlongArray words, decltype(&ndops_graph_with_options) change) noexcept {
+  return new_handle<ndops_graph>(env, [&](ndops_graph** out) {
+    Packet packet(env, words);
+    const std::vector<ndops_keyword> entries = packet.keywords();
+    return change(graph_of(graph), entries.data(), entries.size(), out);
+  });
+}
+
 void write_name(Reply& reply, const char* name) { reply.text(name); }
 void write_entry(Reply& reply, const ndops_keyword& entry) { reply.text(entry.name).value(entry.value); }
 
@@ -169,11 +177,15 @@ NDOPS_JNI(jlongArray, profile, jlong graph, jlongArray words) {
 }
 
 NDOPS_JNI(jlong, withOptions, jlong graph, jlongArray words) {
-  return new_handle<ndops_graph>(env, [&](ndops_graph** out) {
-    Packet packet(env, words);
-    const std::vector<ndops_keyword> options = packet.keywords();
-    return ndops_graph_with_options(graph_of(graph), options.data(), options.size(), out);
-  });
+  return changed_graph(env, graph, words, ndops_graph_with_options);
+}
+
+NDOPS_JNI(jlong, withRoles, jlong graph, jlongArray words) {
+  return changed_graph(env, graph, words, ndops_graph_with_roles);
+}
+
+NDOPS_JNI(jlong, withMetadata, jlong graph, jlongArray words) {
+  return changed_graph(env, graph, words, ndops_graph_with_metadata);
 }
 
 NDOPS_JNI(jlong, withWeights, jlong graph, jlongArray words) {

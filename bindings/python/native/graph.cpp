@@ -20,6 +20,29 @@ class Texts {
   std::vector<const char*> texts_;
 };
 
+/// A dict of numbers and texts, which it keeps alive.
+class Keywords {
+ public:
+  explicit Keywords(nb::handle entries) : copy_(checked<nb::dict>(PyDict_Copy(entries.ptr()))) {
+    for (const auto [key, value] : copy_) {
+      const char* const name = to_text(key, "a name");
+      if (nb::isinstance<nb::str>(value)) {
+        keywords_.push_back({name, {NDOPS_KIND_STRING, 0, 0, to_text(value, name)}});
+        continue;
+      }
+      if (!is_number(value)) refuse_type(std::string("'") + name + "'", "a bool, a number or a str", value);
+      keywords_.push_back({name, to_number(value, false)});
+    }
+  }
+
+  const ndops_keyword* data() const { return keywords_.data(); }
+  size_t size() const { return keywords_.size(); }
+
+ private:
+  nb::dict copy_;
+  std::vector<ndops_keyword> keywords_;
+};
+
 nb::list python_texts(std::span<const char* const> texts) {
   nb::list result;
   for (const char* const text : texts) result.append(python_text(text));
@@ -141,17 +164,10 @@ class Graph {
     return result;
   }
 
-  Graph with_options(nb::handle options) const {
-    const auto copy = checked<nb::dict>(PyDict_Copy(options.ptr()));
-    std::vector<ndops_keyword> keywords;
-    for (const auto [key, value] : copy) {
-      const char* const name = to_text(key, "an option's name");
-      if (!is_number(value)) refuse_type(std::string("the option '") + name + "'", "a bool", value);
-      keywords.push_back({name, to_number(value, false)});
-    }
-    return from([&](ndops_graph** result) {
-      return ndops_graph_with_options(graph_.get(), keywords.data(), keywords.size(), result);
-    });
+  template <auto Change>
+  Graph with(nb::handle entries) const {
+    const Keywords keywords(entries);
+    return from([&](ndops_graph** result) { return Change(graph_.get(), keywords.data(), keywords.size(), result); });
   }
 
   Graph with_weights(nb::handle weights) const {
@@ -238,7 +254,9 @@ void define_graph(nb::module_& module) {
       .def("prepare", &Graph::summary<ndops_graph_prepare>, arg("feeds"))
       .def("plan", &Graph::summary<ndops_graph_plan>, arg("feeds"))
       .def("profile", &Graph::profile, arg("feeds"), arg("outputs").none())
-      .def("with_options", &Graph::with_options, arg("options"))
+      .def("with_options", &Graph::with<ndops_graph_with_options>, arg("options"))
+      .def("with_roles", &Graph::with<ndops_graph_with_roles>, arg("roles"))
+      .def("with_metadata", &Graph::with<ndops_graph_with_metadata>, arg("texts"))
       .def("with_weights", &Graph::with_weights, arg("weights"))
       .def("gradients", &Graph::gradients, arg("target").none(), arg("sources").none())
       .def("save", &Graph::save, arg("path"));

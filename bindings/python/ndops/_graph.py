@@ -8,10 +8,10 @@ from . import _native
 from ._convert import asarray
 from ._dtypes import Spec, dtype_named, is_spec, spec_extents
 from ._errors import ArgumentTypeError, Error
-from ._graph_records import PlanSummary, StepTime, WeightInfo
+from ._graph_records import PlanSummary, Role, StepTime, WeightInfo
 from ._native import Array
 
-_ROLES: Final = ("constant", "parameter", "state")
+_ROLES: Final = ("constant", "parameter", "state", "statistic")
 
 
 @final
@@ -130,6 +130,21 @@ class Graph:
         if not isinstance(weights, Mapping):
             raise ArgumentTypeError(f"with_weights takes a dict by name, not {type(weights).__name__}")
         return Graph(self._graph.with_weights(dict(weights)))
+
+    def with_roles(self, roles: Mapping[str, Role]) -> "Graph":
+        """The same graph with those weights in other roles: "constant" freezes one, and "parameter" has it trained."""
+        if not isinstance(roles, Mapping):
+            raise ArgumentTypeError(f"with_roles takes a dict by name, not {type(roles).__name__}")
+        for name, role in roles.items():
+            if role not in _ROLES:
+                raise Error(f"the role of '{name}' must be one of {', '.join(_ROLES)}, not {role!r}")
+        return Graph(self._graph.with_roles({name: _ROLES.index(role) for name, role in roles.items()}))
+
+    def with_metadata(self, texts: Mapping[str, str]) -> "Graph":
+        """The same graph with those texts added to its `metadata`, or replaced."""
+        if not isinstance(texts, Mapping):
+            raise ArgumentTypeError(f"with_metadata takes a dict by name, not {type(texts).__name__}")
+        return Graph(self._graph.with_metadata(dict(texts)))
 
     def gradients(self, target: str, sources: Sequence[str] | str | None = None) -> "Graph":
         """A graph with the same inputs, which gives the target value and the gradients of its sum.

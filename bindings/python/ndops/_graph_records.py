@@ -5,14 +5,20 @@ from typing import Literal
 
 from ._dtypes import DType
 
+Role = Literal["constant", "parameter", "state", "statistic"]
+
 
 @dataclass(frozen=True, slots=True)
 class WeightInfo:
-    """A weight's type, shape and role. Training changes a "parameter" and leaves a "constant"; no op uses "state"."""
+    """A weight's type, shape and role.
+
+    Training changes a "parameter" by its gradient and a "statistic" without one, and leaves a "constant". No op uses
+    "state".
+    """
 
     dtype: DType
     shape: tuple[int, ...]
-    role: Literal["constant", "parameter", "state"]
+    role: Role
 
 
 @dataclass(frozen=True, slots=True)

@@ -204,6 +204,13 @@ def test_options_change_one_at_a_time_and_keep_the_results(graph):
     assert graph.with_options(check_nan=True).with_options(reuse_memory=False).options["check_nan"]
 
 
+def test_roles_and_texts_can_be_changed_and_are_saved(graph, tmp_path):
+    for role in ("constant", "statistic", "parameter"):
+        graph.with_roles({"w": role}).with_metadata({"rôle": role}).save(tmp_path / "changed.ndg")
+        loaded = ndops.load(tmp_path / "changed.ndg")
+        assert loaded.weight_infos["w"].role == loaded.metadata["rôle"] == role
+
+
 def test_weights_can_be_replaced(graph):
     x, b = sample((2, 3)), sample(2)
     assert_close(graph.with_weights({"w": 2 * W})(x, b)[0], x @ (2 * W) + b)
@@ -222,7 +229,10 @@ def test_a_graph_of_gradients_gives_the_target_first(graph):
     ("derive", "words"),
     [
         (lambda graph: graph.with_options(faster=True), "no option 'faster'"),
-        (lambda graph: graph.with_options(check_nan="no"), "must be a bool"),
+        (lambda graph: graph.with_options(check_nan="no"), "true or false"),
+        (lambda graph: graph.with_roles({"w": "frozen"}), "one of constant, parameter"),
+        (lambda graph: graph.with_roles({"v": "constant"}), "no weight 'v'"),
+        (lambda graph: graph.with_metadata({"epochs": 3}), "must be text"),
         (lambda graph: graph.with_options(check_nan=2), "true or false"),
         (lambda graph: graph.with_weights({"v": W}), "no weight 'v'"),
         (lambda graph: graph.with_weights({"w": W.T}), "float32\\[3,2\\]"),

@@ -208,6 +208,18 @@ public final class Graph extends Resource {
     }
   }
 
+  /** A graph in which those weights have other roles: a constant is frozen, and a parameter is trained. */
+  public Graph withRoles(Map<String, WeightInfo.Role> roles) {
+    Map<String, Integer> numbers = new LinkedHashMap<>();
+    roles.forEach((name, role) -> numbers.put(name, role.ordinal()));
+    return read(graph -> new Graph(api().withRoles(graph, new Packet().keywords(numbers).words())));
+  }
+
+  /** A graph with those texts added to its {@link #metadata}, or replaced. */
+  public Graph withMetadata(Map<String, String> texts) {
+    return read(graph -> new Graph(api().withMetadata(graph, new Packet().keywords(texts).words())));
+  }
+
   /** As the longer form, by every parameter. */
   public Graph gradients(String target) {
     return gradients(target, List.of());

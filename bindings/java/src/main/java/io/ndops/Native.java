@@ -107,6 +107,8 @@ final class Native {
   native long[] plan(long graph, long[] packet, boolean prepares);
   native long[] profile(long graph, long[] packet);
   native long withOptions(long graph, long[] packet);
+  native long withRoles(long graph, long[] packet);
+  native long withMetadata(long graph, long[] packet);
   native long withWeights(long graph, long[] packet);
   native long graphGradients(long graph, long[] packet);
 

@@ -6,12 +6,14 @@ import java.util.Arrays;
 public final class WeightInfo {
   /** What training does with a weight. */
   public enum Role {
-    /** Training leaves it alone: a shape, a mask, a running mean. */
+    /** Training leaves it alone: a shape, a mask. */
     CONSTANT,
     /** Training changes it. */
     PARAMETER,
     /** No op uses it: an updater's moments. */
-    STATE
+    STATE,
+    /** Training changes it without a gradient: a running mean. */
+    STATISTIC
   }
 
   private final String name;
