@@ -33,6 +33,8 @@ class ProgramBuilder {
   void set_role(Value value, WeightRole role);
   /// A weight's array, or an undefined one for another value.
   NDArray array_of(Value value) const;
+  /// Whether calls now go into a branch or a loop.
+  bool is_nested() const { return depth_ > 0; }
 
   /// Arguments that are left out take their defaults. The op may give more than `output_count` results.
   Values call(const DeclarableOp& op, const Values& inputs, Args args = {}, int output_count = 1,

@@ -145,6 +145,7 @@ Program Importer::run() {
     if (value != Value::kAbsent) builder_.name(value, std::string(name));
   }
   Program program = builder_.finish();
+  assign_statistics(program);
   program.input_shapes = Program::Shapes::kExported;
   program.metadata = metadata_of(model_, frame.opset);
   return program;

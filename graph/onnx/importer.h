@@ -133,6 +133,7 @@ class Importer {
   ArgValue argument(Site& site, const Attribute& attribute);
   ArgValue type_argument(const Site& site, int64_t number);
   void assign_roles(const Site& site, const Values& results);
+  void assign_statistics(Program& program);
 
   // ---- control_flow.cpp
 

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "graph/onnx/importer.h"
 #include "ndops/ops/registry.h"
 #include "ndops/ops/shapes.h"
@@ -257,8 +259,49 @@ void Importer::assign_roles(const Site& site, const Values& results) {
   if (keeps_elements(site.node.op_type()) && !site.inputs.empty())
     origins_.emplace(results[0], origin_of(site.inputs[0]));
   for (const int position : fixed_inputs(site.node.op_type())) {
-    if (position < std::ssize(site.inputs)) builder_.set_role(origin_of(site.inputs[position]), WeightRole::kConstant);
+    if (position >= std::ssize(site.inputs)) continue;
+    const Value input = site.inputs[position];
+    const bool is_running = site.node.op_type() == "BatchNormalization" && !builder_.is_nested();
+    // Those that are given as they are wait for assign_statistics.
+    if (!is_running || origin_of(input) != input) builder_.set_role(origin_of(input), WeightRole::kConstant);
   }
+}
+
+/// Exporters store equal initializers once, so a new model's variances may all be one array, which is a scale too. Each
+/// node needs statistics of its own to update, and the first one keeps the name.
+void Importer::assign_statistics(Program& program) {
+  const DeclarableOp* const batch_norm = operators().at("BatchNormalization").op;
+  std::vector<int> sources(program.source_count());
+  std::iota(sources.begin(), sources.end(), 0);
+  std::vector<int> uses(sources.size());
+  for (const GraphNode& node : program.nodes) {
+    for (const int input : node.inputs) {
+      if (input != Program::kAbsent && input < std::ssize(uses)) ++uses[input];
+    }
+  }
+  std::set<std::string> names;
+  for (const Program::Weight& weight : program.weights) names.insert(weight.name);
+
+  for (auto node = program.nodes.rbegin(); node != program.nodes.rend(); ++node) {
+    if (node->op != batch_norm) continue;
+    for (std::size_t position = 3; position < std::min<std::size_t>(node->inputs.size(), 5); ++position) {
+      int& input = node->inputs[position];
+      if (input < std::ssize(program.inputs) || input >= std::ssize(uses)) continue;
+      Program::Weight& weight = program.weights[input - program.inputs.size()];
+      if (weight.role != WeightRole::kParameter) continue;
+      if (--uses[input] == 0) {
+        weight.role = WeightRole::kStatistic;
+        continue;
+      }
+      spend(weight.array.byte_size());
+      Program::Weight own = {node->name + (position == 3 ? ".running_mean" : ".running_var"), weight.array,
+                             WeightRole::kStatistic};
+      while (!names.insert(own.name).second) own.name += text("_", sources.size());
+      program.weights.push_back(std::move(own));
+      input = sources.emplace_back(program.last_use.size() + sources.size());
+    }
+  }
+  if (sources.size() > uses.size()) renumber(program, sources);
 }
 
 Values Importer::add_custom_op(const Site& site) {

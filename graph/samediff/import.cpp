@@ -1,6 +1,7 @@
 // Makes a Program of a dataflow graph's steps.
 
 #include "graph/samediff/schedule.h"
+#include "graph/training_mode.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/registry.h"
 #include "ndops/ops/strings.h"
@@ -34,6 +35,11 @@ Arrays all_taken(ArraySpan predicates, IntSpan sides) {
   return {result};
 }
 
+NDArray unless_evaluating(const NDArray& dropped, const NDArray& x) {
+  return TrainingMode::current() == nullptr || TrainingMode::is_in_step() ? dropped : x.as_type(dropped.dtype());
+}
+
+const DeclarableOp& unless_evaluating_op = declare_inlined_op("samediff.unless_evaluating", {}, &unless_evaluating);
 const DeclarableOp& after_op = declare_inlined_op("samediff.after", {}, &after);
 /// A node that touches lists runs outside plans, and so only once all its inputs are there.
 const DeclarableOp& after_lists_op =
@@ -192,9 +198,31 @@ class Emitter {
     const Step& step = flow_.steps[index];
     require(steps_left_-- > 0, flow_.label(index), " is in too many loops' conditions, one inside the other");
     if (flow_.variables[step.outputs[0]].origin != step.outputs[0]) return;
-    const Values results = results_of(step);
+    Values results = results_of(step);
+    if (step.kind == kCustom || step.kind == kLegacy) prepare_for_training(step, results);
     for (std::size_t k = 0; k < step.outputs.size(); ++k) {
       values_[step.outputs[k]] = gated(results[k], step, flow_.holds_list(step.outputs[k]));
+    }
+  }
+
+  /// Keeps gradients from batch normalisation's statistics, which ND4J stores as trainable, and dropout from a
+  /// Trainer's evaluation.
+  void prepare_for_training(const Step& step, Values& results) {
+    if (step.inputs.empty()) return;
+    const std::string& op = step.op->getOpName();
+    const auto stored_as = [&](std::size_t position) {
+      const Value value = value_of(step.inputs[position]);
+      const auto found = stored_as_.find(value);
+      return found != stored_as_.end() ? found->second : value;
+    };
+    if (op == "identity" || op == "cast" || op == "reshape" || op == "squeeze" || op == "expand_dims") {
+      stored_as_.emplace(results[0], stored_as(0));
+    } else if (op == "batchnorm" || op == "fused_batch_norm") {
+      const std::size_t mean = op == "batchnorm" ? 1 : 3;
+      for (std::size_t k = mean; k < std::min(mean + 2, step.inputs.size()); ++k)
+        builder_.set_role(stored_as(k), WeightRole::kConstant);
+    } else if (op == "dropout" || op == "alpha_dropout") {
+      results[0] = builder_.call(unless_evaluating_op, {results[0], value_of(step.inputs[0])})[0];
     }
   }
 
@@ -368,6 +396,8 @@ class Emitter {
   /// For each variable that is its own origin.
   Values values_;
   std::map<DataType, Value> zeros_;
+  /// For a value that only rearranges or converts another, the first of that chain.
+  std::map<Value, Value> stored_as_;
   std::size_t steps_left_;
 };
 

@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "ndops/ops/registry.h"
+#include "ndops/train/trainer.h"
 #include "samediff/writer.h"
 
 namespace ndops::test {
@@ -41,6 +42,35 @@ TEST(CustomOps, AreFoundByNameAliasOrHash) {
   EXPECT_THAT(result_of({.op = "matmul", .integers = {0, 1}}, inputs), expected);
   EXPECT_THAT(result_of({.op = "mmul", .integers = {0, 1, 0}}, inputs), expected);
   EXPECT_THAT(result_of({.op = "another_alias", .number = op_hash("matmul"), .integers = {0, 1}}, inputs), expected);
+}
+
+TEST(CustomOps, BatchNormsStatisticsAreNotTrained) {
+  Model model;
+  const std::string x = model.placeholder("x");
+  const std::string mean = model.op("identity", {model.trainable("mean", doubles({1}))});
+  const std::string variance = model.trainable("variance", doubles({4}));
+  model.add({.name = "y",
+             .op = "batchnorm",
+             .inputs = {x, mean, variance, model.trainable("gain", doubles({1}))},
+             .reals = {0},
+             .integers = {1, 0}});
+  Trainer trainer(model.load(), {.loss = "y", .updater = "sgd", .learning_rate = 1});
+  EXPECT_EQ(trainer.step({{"x", array_of(kFloat64, {2, 1}, {5, 9})}}).loss, 3);
+  const NamedArrays weights = trainer.model().weights();
+  EXPECT_EQ(weights.at("mean").item<double>(), 1);
+  EXPECT_EQ(weights.at("variance").item<double>(), 4);
+  EXPECT_EQ(weights.at("gain").item<double>(), -2);
+}
+
+TEST(CustomOps, DropoutRestsOnlyInATrainersEvaluation) {
+  Model model;
+  const std::string scaled = model.op("multiply", {model.placeholder("x"), model.trainable("w", doubles({1}))});
+  model.op("square", {model.add({.op = "dropout", .inputs = {scaled}, .reals = {0.5}})}, "y");
+  const NamedArrays batch = {{"x", NDArray::ones({4000}, kFloat64)}};
+  EXPECT_THAT(value_of(model.load(), "y", batch).to_vector<double>(), testing::Each(testing::AnyOf(0, 4)));
+  Trainer trainer(model.load(), {.loss = "y"});
+  EXPECT_EQ(trainer.evaluate(batch).loss, 1);
+  EXPECT_NEAR(trainer.step(batch).loss, 2, 0.2);
 }
 
 TEST(CustomOps, ResultsTakeTheirDeclaredTypes) {
@@ -120,8 +150,9 @@ TEST(LegacyOps, EveryRowOfLibnd4jsTablesIsFoundByItsNameOrByItsNumberAlone) {
                  .number = number,
                  .inputs = Names(takes_two ? 2 : 1, model.placeholder("x")),
                  .long_properties = {{"shape", {2}}}});
-      EXPECT_THAT(model.load().op_counts(), testing::ElementsAre(testing::Key("libnd4j." + op)))
-          << table << " " << name;
+      std::map<std::string, int> counts = model.load().op_counts();
+      counts.erase("samediff.unless_evaluating");  // it follows a dropout
+      EXPECT_THAT(counts, testing::ElementsAre(testing::Key("libnd4j." + op))) << table << " " << name;
     }
   }
   EXPECT_GT(count, 290);

@@ -1,38 +1,9 @@
 #include <cmath>
 
-#include "ndops/ndops.hpp"
-#include "support/support.h"
+#include "train/small_models.h"
 
 namespace ndops::test {
 namespace {
-
-using Layer = std::function<NDArray(Layers&, const NDArray&)>;
-
-Graph model_of(const PartialShape& shape, const Layer& layer, DataType dtype = kFloat32, std::uint64_t seed = 0) {
-  return build_model(
-      {{"x", dtype, shape}}, {"y"}, [&](Layers& layers, ArraySpan in) { return Arrays{layer(layers, in[0])}; }, seed);
-}
-
-NDArray noise(IntSpan shape, std::string_view name = "x") {
-  return Initializer::normal().make(shape, kFloat32, 1, name);
-}
-NDArray floats(IntSpan shape, const std::vector<double>& values) { return array_of(kFloat32, shape, values); }
-double largest(const NDArray& x) { return reduce_norm_max(x).item<double>(); }
-
-std::vector<std::string> names_of(const Graph& graph, WeightRole role = WeightRole::kParameter) {
-  std::vector<std::string> names;
-  for (const WeightInfo& info : graph.weight_infos()) {
-    if (info.role == role) names.push_back(text(info.name, IntSpan(info.spec.shape)));
-  }
-  std::ranges::sort(names);
-  return names;
-}
-
-Graph saved_and_loaded(const Graph& graph) {
-  const TempDir folder;
-  graph.save(folder / "model.ndg");
-  return Graph::load(folder / "model.ndg");
-}
 
 using testing::ElementsAre;
 
@@ -301,127 +272,6 @@ TEST(Layers, EachKindByNameIsItsFunction) {
   EXPECT_TRUE(throws_error([&] { direct.apply("dense", "a", {x}, {}); }, {"dense", "'outputs' is missing"}));
   EXPECT_TRUE(throws_error([&] { direct.apply("layer_norm", "a", {}, {}); }, {"layer_norm", "'x'"}));
   EXPECT_TRUE(throws_error([&] { direct.apply("layer_norm", "a", {x, x}, {}); }, {"got 2 inputs"}));
-}
-
-// ---- Training and inference
-
-/// Its channels have means 2 and 20, and variances 1 and 100, or twice those if unbiased.
-NamedArrays two_rows() { return {{"x", floats({2, 2}, {1, 10, 3, 30})}, {"target", NDArray::zeros({2, 2})}}; }
-
-Graph normaliser(DataType dtype = kFloat32) {
-  return saved_and_loaded(model_of(
-      {-1, 2}, [](Layers& layers, const NDArray& x) { return layers.batch_norm("n", x, {.epsilon = 0}); }, dtype));
-}
-
-TrainOptions standing_still() { return {.loss = "mse", .updater = "sgd", .learning_rate = 0}; }
-
-void expect_statistics(const Trainer& trainer, const std::vector<double>& mean, const std::vector<double>& variance) {
-  const NamedArrays weights = saved_and_loaded(trainer.model()).weights();
-  EXPECT_THAT(weights.at("n.running_mean"), is_array_near(kFloat32, {std::ssize(mean)}, mean, 1e-6));
-  EXPECT_THAT(weights.at("n.running_var"), is_array_near(kFloat32, {std::ssize(mean)}, variance, 1e-6));
-}
-
-TEST(Modes, BatchNormUsesTheBatchInAStepAndRunningStatisticsElsewhere) {
-  for (const bool is_planned : {true, false}) {
-    Trainer trainer(normaliser().with_options({.check_nan = !is_planned}), standing_still());
-    EXPECT_NEAR(trainer.step(two_rows()).loss, 1, 1e-6);
-    expect_statistics(trainer, {0.2, 2}, {1.1, 20.9});
-    const double loss = (((0.64 + 7.84) / 1.1) + ((64 + 784) / 20.9)) / 4;
-    EXPECT_NEAR(trainer.evaluate(two_rows()).loss, loss, 1e-5);
-    EXPECT_NEAR(reduce_mean(square(trainer.model().run({two_rows().at("x")})[0])).item<double>(), loss, 1e-5);
-    trainer.step(two_rows());
-    expect_statistics(trainer, {0.38, 3.8}, {1.19, 38.81});
-  }
-}
-
-TEST(Modes, BatchNormPoolsTheSpatialAxesInEitherFormat) {
-  const NDArray x = floats({1, 2, 2}, {1, 10, 3, 30});
-  for (const DataFormat format : {DataFormat::kNHWC, DataFormat::kNCHW}) {
-    Trainer trainer(model_of({-1, 2, 2},
-                             [&](Layers& layers, const NDArray& in) {
-                               return layers.batch_norm("n", in, {.momentum = 1, .data_format = format});
-                             }),
-                    standing_still());
-    trainer.step({{"x", format == DataFormat::kNHWC ? x : x.permute({0, 2, 1})}, {"target", x}});
-    expect_statistics(trainer, {2, 20}, {2, 200});
-  }
-}
-
-TEST(Modes, GradientsGoThroughTheBatchsStatistics) {
-  // Whatever shifts or scales a whole channel is normalised away.
-  const Graph model = model_of({-1, 2}, [](Layers& layers, const NDArray& x) {
-    const NDArray moved = (x * layers.parameter("scale", {2}, Initializer::constant(1))) +
-                          layers.parameter("shift", {2}, Initializer::constant(0));
-    return layers.batch_norm("n", moved, {.epsilon = 0});
-  });
-  Trainer trainer(model, {.loss = "mse", .updater = "sgd", .learning_rate = 1});
-  trainer.step({{"x", two_rows().at("x")}, {"target", floats({2, 2}, {0, 2, 4, 2})}});
-  const NamedArrays weights = trainer.model().weights();
-  EXPECT_THAT(weights.at("scale"), is_array_near(kFloat32, {2}, {1, 1}, 1e-5));
-  EXPECT_THAT(weights.at("shift"), is_array_near(kFloat32, {2}, {0, 0}, 1e-5));
-  EXPECT_THAT(weights.at("n.weight"), is_array_near(kFloat32, {2}, {2, 0}, 1e-5));
-  EXPECT_THAT(weights.at("n.bias"), is_array_near(kFloat32, {2}, {2, 2}, 1e-5));
-}
-
-TEST(Modes, FrozenStatisticsAreUsedAndLeftAlone) {
-  for (const auto& [name, value] :
-       {std::pair("frozen_statistics", "true"), {"frozen", "n.running*"}, {"frozen", "n.running_var"}}) {
-    TrainOptions options = standing_still();
-    options.set(name, value);
-    Trainer trainer(normaliser(), options);
-    EXPECT_NEAR(trainer.step(two_rows()).loss, 1010.0 / 4, 1e-4);
-    expect_statistics(trainer, {0, 0}, {1, 1});
-  }
-}
-
-TEST(Modes, ASingleRowGoesByTheRunningStatistics) {
-  Trainer trainer(normaliser(), standing_still());
-  EXPECT_NEAR(trainer.step({{"x", floats({1, 2}, {1, 3})}, {"target", NDArray::zeros({1, 2})}}).loss, 5, 1e-6);
-  expect_statistics(trainer, {0, 0}, {1, 1});
-}
-
-TEST(Modes, ALayerUsedTwiceUpdatesTwice) {
-  Trainer trainer(model_of({-1, 2},
-                           [](Layers& layers, const NDArray& x) {
-                             return layers.batch_norm("n", layers.batch_norm("n", x, {.epsilon = 0}));
-                           }),
-                  standing_still());
-  trainer.step(two_rows());
-  expect_statistics(trainer, {0.18, 1.8}, {1.19, 19.01});
-}
-
-TEST(Modes, HalfStatisticsAccumulateInFloat32) {
-  Trainer trainer(normaliser(kBFloat16), standing_still());
-  for (int k = 0; k < 100; ++k) trainer.step(two_rows());
-  EXPECT_THAT(trainer.model().weights().at("n.running_mean"), is_array(kBFloat16, {2}, {2, 20}));
-}
-
-TEST(Modes, DropoutDrawsAnewInEachStepAndNowhereElse) {
-  constexpr int64_t kCount = 4000;
-  const Graph model = saved_and_loaded(model_of({kCount}, [](Layers& layers, const NDArray& x) {
-    return reduce_sum(Layers::dropout(x * layers.parameter("w", {kCount}, Initializer::constant(1)), 0.75));
-  }));
-  const NamedArrays batch = {{"x", NDArray::ones({kCount})}};
-  const auto dropped_in = [&](Trainer& trainer) {
-    const NDArray before = trainer.model().weights().at("w");
-    const double loss = trainer.step(batch).loss;
-    const NDArray gradient = before - trainer.model().weights().at("w");
-    EXPECT_EQ(largest(gradient * (gradient - 4)), 0);
-    EXPECT_EQ(reduce_sum(before * gradient).item<double>(), loss);
-    return reduce_sum(gradient == 0).item<int64_t>();
-  };
-  TrainOptions options = {.loss = "y", .updater = "sgd", .learning_rate = 1};
-  Trainer trainer(model, options);
-  EXPECT_EQ(model.run({batch.at("x")})[0].item<double>(), kCount);
-  EXPECT_EQ(trainer.evaluate(batch).loss, kCount);
-  const int64_t first = dropped_in(trainer);
-  EXPECT_NEAR(first, 3000, 100);
-  EXPECT_NE(dropped_in(trainer), first);
-  Trainer again(model, options);
-  EXPECT_EQ(dropped_in(again), first);
-  options.seed = 1;
-  Trainer other(model, options);
-  EXPECT_NE(dropped_in(other), first);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "graph/onnx/operator.h"
 #include "graph/onnx/operators/numbers.h"
+#include "graph/training_mode.h"
 #include "ndops/ops/layers.h"
 #include "ndops/ops/math.h"
 #include "ndops/ops/norms.h"
@@ -40,12 +41,16 @@ Arrays batch_normalization(const Node& node) {
   };
   const bool is_training = node.opset() >= 14 ? node.flag("training_mode") : node.output_count() > 1;
   require(is_training || node.output_count() == 1, "it has more than one output only in training_mode");
-  if (!is_training) return {normalized(parameter(3), parameter(4))};
+  const double momentum = node.real("momentum", 0.9F);
+  const auto as_the_mode_says = [&] {
+    const auto [mean, variance] = TrainingMode::moments_for(x, 1, {node[3], node[4]}, 1 - momentum);
+    return is_spatial ? normalized(mean, variance) : normalized(flattened(mean), flattened(variance));
+  };
+  if (!is_training) return {as_the_mode_says()};
 
   const Dims others = join({{0}, axis_range(2, x.rank())});
   const NDArray mean = reduce_mean(as_working_reals(x), others);
   const NDArray variance = reduce_variance(as_working_reals(x), others);
-  const double momentum = node.real("momentum", 0.9F);
   const auto running = [&](std::size_t position, const NDArray& current) {
     const NDArray& old = node[position];
     require(old.size() == channels, "input ", position, " has shape ", old.shape(), " but there are ", channels,
@@ -53,8 +58,8 @@ Arrays batch_normalization(const Node& node) {
     return ((as_working_reals(old) * momentum) + (reshaped(current, old.shape()) * (1 - momentum)))
         .as_type(old.dtype());
   };
-  return {normalized(mean, variance), running(3, mean), running(4, variance),
-          reshaped(mean, node[3].shape()).as_type(input.dtype()),
+  return {TrainingMode::current() != nullptr ? as_the_mode_says() : normalized(mean, variance), running(3, mean),
+          running(4, variance), reshaped(mean, node[3].shape()).as_type(input.dtype()),
           reshaped(variance, node[4].shape()).as_type(input.dtype())};
 }
 
@@ -168,20 +173,24 @@ NDArray local_response_normalization(const Node& node) {
 
 Arrays dropout_layer(const Node& node) {
   const NDArray& x = node[0];
-  const NDArray training = node.optional(2);
+  const DataType mask_type = node.opset() >= 10 ? kBool : x.dtype();
+  const bool is_in_step = TrainingMode::is_in_step();
+  const NDArray training = TrainingMode::current() != nullptr ? NDArray() : node.optional(2);
   // Looking at a flag that is known costs nothing, and spares inference the random numbers.
-  if (!training.defined() || (!training.is_traced() && !training.item<bool>())) {
-    return {x, constant_view(1, node.opset() >= 10 ? kBool : x.dtype(), x.shape())};
+  if (!is_in_step && (!training.defined() || (!training.is_traced() && !training.item<bool>()))) {
+    return {x, constant_view(1, mask_type, x.shape())};
   }
-  const NDArray given = node.has_input(1) ? reshaped(stop_gradient(node[1]), {}) : NDArray::scalar(0.5F);
-  const NDArray asked = where(reshaped(training, {}), as_working_reals(given), 0);
+  const NDArray given =
+      node.has_input(1) ? reshaped(stop_gradient(node[1]), {}) : NDArray::scalar(node.real("ratio", 0.5), kFloat32);
+  const NDArray asked =
+      is_in_step ? as_working_reals(given) : where(reshaped(training, {}), as_working_reals(given), 0);
   const NDArray ratio = checked_elements(asked, asked >= 0 && asked < 1, "the ratio must be at least 0 and below 1");
-  // To the registry's ops a seed of 0 means none.
-  const int64_t seed = node.has("seed") ? node.integer("seed") | std::numeric_limits<int64_t>::min() : 0;
+  // To the registry's ops a seed of 0 means none. The node's own would drop the same elements in every step.
+  const int64_t seed = node.has("seed") && !is_in_step ? node.integer("seed") | std::numeric_limits<int64_t>::min() : 0;
   const NDArray noise = call_op("randomuniform", {}, {{"shape", x.shape()}, {"dtype", kFloat32}, {"seed", seed}})[0];
   const NDArray is_kept = noise >= ratio.as_type(kFloat32);
   const NDArray scaled = x / (1 - ratio).as_type(promote(x.dtype(), kFloat32));
-  return {where(is_kept, scaled.as_type(x.dtype()), 0), is_kept};
+  return {where(is_kept, scaled.as_type(x.dtype()), 0), is_kept.as_type(mask_type)};
 }
 
 const bool kDeclared = declare({
