@@ -5,6 +5,8 @@ PRESET ?= $(if $(filter cuda%,$(DEVICE)),gpu,release)
 JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 # The cards that the GPU bundle has machine code for. Newer ones compile its PTX when they first run it.
 BUNDLE_ARCHITECTURES ?= 75-real;80-real;90
+# The folder of the four IDX files that `make lenet` reads.
+FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
 BUILD_DIR := build/$(PRESET)
 BUILD := cmake --build --preset $(PRESET) --parallel $(JOBS)
 # Whether to build the jar and the Python package. A JVM or an interpreter can't load a library with sanitizers.
@@ -17,12 +19,13 @@ else
 BINDING_FLAGS := $(NO_BINDINGS)
 endif
 
-.PHONY: help demo build test models jar package test-install bench bench-bindings docs gpu-bundle lint format clean
+.PHONY: help demo lenet build test models jar package test-install bench bench-bindings docs gpu-bundle lint format clean
 # The targets share one build folder.
 .NOTPARALLEL:
 
 help:
 	@echo "make demo     train a small network on handwritten digits, save it and run it (DEVICE=cuda for a GPU)"
+	@echo "make lenet    train LeNet on Fashion-MNIST (DEVICE=cuda for a GPU)"
 	@echo "make build    build the library, the ndops command, the bindings, examples, tests and benchmarks"
 	@echo "make test     build everything and run the tests (ARGS goes to ctest)"
 	@echo "make models   fetch real models, and check them and PyTorch's exports (needs 8 GB; ARGS goes to pytest)"
@@ -44,6 +47,12 @@ demo:
 	cmake --preset $(PRESET) -DNDOPS_BUILD_TESTS=OFF -DNDOPS_BUILD_BENCH=OFF $(NO_BINDINGS)
 	$(BUILD) --target ndops_cli digits $(if $(filter cuda%,$(DEVICE)),ndops_cuda)
 	DEVICE=$(DEVICE) examples/digits/demo.sh $(BUILD_DIR)
+
+lenet:
+	@tools/install_packages.sh build fashion-mnist
+	cmake --preset $(PRESET) -DNDOPS_BUILD_TESTS=OFF -DNDOPS_BUILD_BENCH=OFF $(NO_BINDINGS)
+	$(BUILD) --target lenet $(if $(filter cuda%,$(DEVICE)),ndops_cuda)
+	$(BUILD_DIR)/bin/lenet "$(FASHION_MNIST)" $(BUILD_DIR)/lenet.ndg $(DEVICE)
 
 build:
 	@tools/install_packages.sh build test bench $(BINDING_GROUPS)

@@ -1,6 +1,15 @@
 add_executable(digits digits/digits.cpp)
 target_link_libraries(digits PRIVATE ndops::ndops)
 
+add_executable(lenet lenet.cpp)
+target_link_libraries(lenet PRIVATE ndops::ndops)
+
+add_executable(merge_csv merge_csv/merge_csv.cpp)
+target_link_libraries(merge_csv PRIVATE ndops::ndops)
+
+add_executable(reverse reverse.cpp)
+target_link_libraries(reverse PRIVATE ndops::ndops)
+
 add_executable(custom_op custom_op.cpp)
 target_link_libraries(custom_op PRIVATE ndops::ndops)
 

@@ -3,7 +3,7 @@
 set -euo pipefail
 
 usage() {
-  echo "usage: $0 GROUP...   (groups: build, test, java, python, package, bench, lint)" >&2
+  echo "usage: $0 GROUP...   (groups: build, test, java, python, package, bench, fashion-mnist, lint)" >&2
   exit 2
 }
 
@@ -21,6 +21,7 @@ for group in "$@"; do
     python) packages+=(python3-dev python3-venv patchelf) ;;
     package) packages+=(dpkg-dev file patchelf xz-utils git) ;;
     bench) packages+=(libbenchmark-dev) ;;
+    fashion-mnist) packages+=(dataset-fashion-mnist) ;;
     lint) packages+=(git clang-tidy-19 clang-format-19 libomp-19-dev python3-venv) ;;
     *) usage ;;
   esac

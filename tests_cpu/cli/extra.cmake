@@ -8,6 +8,14 @@ if(TARGET digits AND TARGET ndops_cli)
     LABELS cli TIMEOUT 600 FIXTURES_SETUP digits_demo)
 endif()
 
+if(TARGET merge_csv)
+  add_test(NAME cli.Examples.TwoCsvFilesAndALabelFileTrainAModel
+    COMMAND merge_csv "${PROJECT_SOURCE_DIR}/examples/merge_csv" machines.ndg)
+  add_test(NAME cli.Examples.AnEncoderDecoderReversesUnseenSequences COMMAND reverse)
+  set_tests_properties(cli.Examples.TwoCsvFilesAndALabelFileTrainAModel
+    cli.Examples.AnEncoderDecoderReversesUnseenSequences PROPERTIES LABELS cli TIMEOUT 600)
+endif()
+
 if(TARGET custom_op)
   add_test(NAME cli.Examples.OpsDeclaredOutsideTheLibraryRun COMMAND custom_op)
   # my_gate(1), the cube roots, and their first slope.
