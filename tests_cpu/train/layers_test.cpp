@@ -193,8 +193,8 @@ TEST(Layers, LstmCarriesItsStates) {
   EXPECT_THAT(second.h, is_array_near(kFloat32, {1, 1}, {h}, 1e-6));
 }
 
-TEST(Layers, LstmHasWeightsForEachDirectionAndTakesAnyLength) {
-  const Graph model = model_of({-1, -1, 3}, [](Layers& layers, const NDArray& x) {
+TEST(Layers, LstmHasWeightsForEachDirectionAndTakesAnUnknownLength) {
+  const Graph model = model_of({-1, Extent::between(1, 100), 3}, [](Layers& layers, const NDArray& x) {
     return layers.lstm("l", x, 2, {.bidirectional = true}).sequence;
   });
   const NDArray x = noise({2, 4, 3});
