@@ -69,6 +69,7 @@ TrainingState state_in(const Json& object) {
   state.seed = object.at("seed").get<std::uint64_t>();
   state.steps = count_in(object, "steps");
   state.first_step = count_in(object, "first_step");
+  require(state.first_step <= state.steps, "its 'first_step' is ", state.first_step, ", after step ", state.steps);
   for (const Json& entry : object.at("epochs")) {
     state.epochs.push_back(
         {std::ssize(state.epochs) + 1, metrics_in(entry.at("training")),
@@ -166,6 +167,10 @@ void Trainer::load_checkpoint(const std::filesystem::path& path) {
     for (std::size_t k = 0; k < state.now.updater_states.size(); ++k) {
       next.updater_states.push_back(arrays.copy(state.state_name(k / keys, k % keys), state.now.updater_states[k]));
     }
+    // The trainer's own model may be this very checkpoint, whose counts include the training that goes on now.
+    const StoredCounts total = stored_counts(program);
+    const StoredCounts earlier{total.steps - (next.steps - next.first_step), total.epochs - std::ssize(next.epochs)};
+    if (total.steps > 0 && earlier.steps >= 0 && earlier.epochs >= 0) state_->updater.set_earlier(earlier);
     state_->now = std::move(next);
     state_->is_untouched = false;
   } catch (const Error& error) {

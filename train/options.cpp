@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "train/option_checks.h"
+#include "train/stored_training.h"
 #include "train/updater.h"
 
 namespace ndops {
@@ -103,6 +104,43 @@ void check_range(const Option& option, const T& value) {
   }
 }
 
+/// Lets the option that has just been set win over the model's training configuration, in whatever order they are set.
+void override_stored(TrainOptions& options, const std::string& name) {
+  detail::StoredOptions stored = *options.stored;
+  const auto forget = [&](const std::string& option) {
+    stored.schedules.erase(option);
+    stored.refusals.erase(option);
+  };
+  forget(name);
+  stored.updater_settings.erase(name);
+  if (name == "weight_decay") forget(detail::StoredOptions::kPlainDecay);
+  if (const auto rate = stored.schedules.find("learning_rate"); name == "schedule" && rate != stored.schedules.end()) {
+    if (!options.learning_rate) options.learning_rate = rate->second(stored.counts.steps, stored.counts.epochs);
+    stored.schedules.erase(rate);
+  }
+  if (name == "updater" && options.updater != stored.updater) {
+    for (const std::string& setting : std::exchange(stored.updater_settings, {})) {
+      forget(setting);
+      options.updater_numbers.erase(setting);
+      if (setting == "learning_rate") options.learning_rate.reset();
+    }
+  }
+  options.stored = std::make_shared<const detail::StoredOptions>(std::move(stored));
+}
+
+/// Whether an option's field has been assigned to, where the model's configuration has left it alone.
+bool is_assigned(const TrainOptions& options, std::string_view name) {
+  if (name == "updater") return options.updater != options.stored->updater;
+  if (name == "learning_rate" && options.learning_rate_function) return true;
+  if (name == "loss" && options.loss_function) return true;
+  if (name == detail::StoredOptions::kPlainDecay) name = "weight_decay";
+  const auto* const option = std::ranges::find(kOptions, name, &Option::name);
+  if (option == kOptions.end())
+    return options.updater_numbers.contains(std::string(name)) || is_assigned(options, "updater");
+  const TrainOptions defaults;
+  return std::visit([&](auto member) { return options.*member != defaults.*member; }, option->member);
+}
+
 }  // namespace
 
 void TrainOptions::set(std::string_view name, std::string_view value) {
@@ -114,13 +152,13 @@ void TrainOptions::set(std::string_view name, std::string_view value) {
       this->*member = std::move(next);
     };
     std::visit(assign, option->member);
-    // A stored configuration's schedule and numbers mustn't override what is asked for now.
     if (name == "learning_rate" || name == "schedule") learning_rate_function = nullptr;
   } else if (Updater::is_number(name)) {
     updater_numbers.insert_or_assign(std::string(name), parsed<double>(name, value));
   } else {
     fail_with(ErrorCode::kNotFound, "there is no training option '", name, "'");
   }
+  if (stored) override_stored(*this, std::string(name));
 }
 
 std::vector<std::pair<std::string, std::string>> TrainOptions::describe() {
@@ -139,6 +177,14 @@ std::vector<std::pair<std::string, std::string>> TrainOptions::describe() {
 TrainOptions checked_options(TrainOptions options) {
   for (const Option& option : kOptions)
     std::visit([&](auto member) { check_range(option, options.*member); }, option.member);
+  if (!options.stored) return options;
+  detail::StoredOptions stored = *options.stored;
+  for (const auto& [name, reason] : stored.refusals) {
+    require(is_assigned(options, name), "the model's training configuration can't be followed: ", reason, "; set '",
+            name, "' to train without that");
+  }
+  std::erase_if(stored.schedules, [&](const auto& entry) { return is_assigned(options, entry.first); });
+  options.stored = std::make_shared<const detail::StoredOptions>(std::move(stored));
   return options;
 }
 

@@ -65,7 +65,7 @@ Trainer::State::State(const Graph& source, TrainOptions how)
       model(own_copy_of(source)),
       device(device_for(model, options)),
       objective(model, options),
-      updater(options),
+      updater(options, model),
       steps_(graph_options, options.bfloat16),
       measures_(graph_options, options.bfloat16) {
   choose_trained_weights();
@@ -106,28 +106,13 @@ std::string Trainer::State::state_name(std::size_t parameter, std::size_t key) c
 }
 
 void Trainer::State::start_updater(const Graph& source) {
-  NamedArrays stored;
-  if (const std::optional<StoredTraining> earlier = stored_training(source);
-      earlier && earlier->options.updater == options.updater) {
-    for (const Program::Weight& weight : detail::GraphAccess::program(source).weights) {
-      if (weight.role == WeightRole::kState) stored.emplace(weight.name, weight.checked());
-    }
-    // Adam corrects its means by the number of steps that they have seen.
-    if (!stored.empty() && !source.metadata().contains(kCheckpointKey))
-      now.steps = now.first_step = earlier->steps_done;
-  }
-  if (source.metadata().contains(kCheckpointKey)) stored.clear();
+  // A checkpoint's state is for load_checkpoint, and `model` has none.
+  const bool is_checkpoint = source.metadata().contains(kCheckpointKey);
+  const StoredUpdaterState stored(is_checkpoint ? model : detail::GraphAccess::program(source), options);
+  now.steps = now.first_step = stored.steps();
   for (std::size_t k = 0; k < parameter_count(); ++k) {
-    const NDArray& weight = now.weights[k];
-    for (std::size_t key = 0; key < updater.state_keys().size(); ++key) {
-      const auto found = stored.find(state_name(k, key));
-      require(found == stored.end() || found->second.size() == weight.size(), "the stored '", state_name(k, key),
-              "' doesn't have its parameter's shape");
-      const NDArray state = found != stored.end()
-                                ? found->second.reshape(weight.shape()).as_type(weight.dtype()).contiguous()
-                                : NDArray::zeros(weight.shape(), weight.dtype());
-      now.updater_states.push_back(state.to(device));
-    }
+    for (std::size_t key = 0; key < updater.state_keys().size(); ++key)
+      now.updater_states.push_back(stored.get(state_name(k, key), now.weights[k]).to(device));
   }
 }
 
@@ -144,6 +129,8 @@ Program Trainer::State::current_program() const {
   const Arrays weights = all_weights(now.weights);
   // The caller may write to what it gets, and a step's plan may have computed with the frozen ones.
   for (std::size_t k = 0; k < weights.size(); ++k) program.weights[k].array = as_constant(weights[k].to(Device{}));
+  const StoredCounts earlier = updater.earlier();
+  set_stored_counts(program, {earlier.steps + now.steps - now.first_step, earlier.epochs + std::ssize(now.epochs)});
   return program;
 }
 
@@ -177,7 +164,7 @@ Trainer::State::Outcome Trainer::State::run_step(const StepBatch& batch, double 
   Arrays inputs = batch.arrays;
   inputs.append(now.weights);
   inputs.append(now.updater_states);
-  inputs.push_back(NDArray::scalar(rate));
+  inputs.push_back(updater.varying_numbers(rate, now.steps - now.first_step, std::ssize(now.epochs)));
   inputs.push_back(NDArray::scalar(now.steps));
   const OwnRandomStream stream(static_cast<int64_t>(now.seed), first_key_of(now.steps));
   const auto function = [this, &batch](ArraySpan arrays) {

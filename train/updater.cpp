@@ -42,7 +42,8 @@ bool is_setting(const DeclarableOp& op, std::string_view name) {
 
 }  // namespace
 
-Updater::Updater(const TrainOptions& options) : options_(options) {
+Updater::Updater(const TrainOptions& options, const Program& model)
+    : options_(options), earlier_(options.stored ? options.stored->counts : stored_counts(model)) {
   const auto* const kind = std::ranges::find(kKinds, options.updater, &Kind::name);
   if (kind == kKinds.end()) {
     std::string names;
@@ -67,6 +68,23 @@ Updater::Updater(const TrainOptions& options) : options_(options) {
           "'; there are constant, step, exponential, linear and cosine");
   require(options.schedule_steps > 0 || (options.schedule != "step" && options.schedule != "exponential"),
           "the schedule '", options.schedule, "' needs schedule_steps");
+  if (!options.stored) return;
+  for (const auto& entry : options.stored->schedules) scheduled_.push_back(entry.first);
+  has_stored_rate_ = std::erase(scheduled_, "learning_rate") > 0;
+}
+
+double Updater::stored_value(const std::string& name, int64_t step, int64_t epoch) const {
+  const double value = options_.stored->schedules.at(name)(earlier_.steps + step, earlier_.epochs + epoch);
+  require(value >= 0 && std::isfinite(value), "the model's schedule for '", name, "' gives ", value, " in step ",
+          earlier_.steps + step);
+  return value;
+}
+
+NDArray Updater::varying_numbers(double rate, int64_t step, int64_t epoch) const {
+  if (scheduled_.empty()) return NDArray::scalar(rate);
+  std::vector<double> numbers = {rate};
+  for (const std::string& name : scheduled_) numbers.push_back(stored_value(name, step, epoch));
+  return NDArray::vector(numbers);
 }
 
 bool Updater::is_number(std::string_view name) {
@@ -76,24 +94,42 @@ bool Updater::is_number(std::string_view name) {
 double Updater::learning_rate(int64_t step, int64_t epoch, int64_t planned_steps) const {
   if (options_.learning_rate_function) return options_.learning_rate_function(step, epoch);
   const auto warmup = static_cast<double>(options_.warmup_steps);
-  if (step < options_.warmup_steps) return base_rate_ * static_cast<double>(step + 1) / warmup;
-  if (options_.schedule == "constant") return base_rate_;
+  const bool is_constant = options_.schedule == "constant";
+  const double base =
+      has_stored_rate_ ? stored_value("learning_rate", is_constant ? step : 0, is_constant ? epoch : 0) : base_rate_;
+  if (step < options_.warmup_steps) return base * static_cast<double>(step + 1) / warmup;
+  if (is_constant) return base;
   require(options_.schedule_steps > 0 || planned_steps > 0, "outside fit, the schedule '", options_.schedule,
           "' needs schedule_steps");
   const int64_t length = options_.schedule_steps > 0 ? options_.schedule_steps : planned_steps - options_.warmup_steps;
   const double done = (static_cast<double>(step) - warmup) / static_cast<double>(std::max<int64_t>(length, 1));
-  if (options_.schedule == "step") return base_rate_ * std::pow(options_.schedule_factor, std::floor(done));
-  if (options_.schedule == "exponential") return base_rate_ * std::pow(options_.schedule_factor, done);
+  if (options_.schedule == "step") return base * std::pow(options_.schedule_factor, std::floor(done));
+  if (options_.schedule == "exponential") return base * std::pow(options_.schedule_factor, done);
   const double share = std::min(done, 1.0);
-  return base_rate_ * (options_.schedule == "linear" ? 1 - share : (1 + std::cos(std::numbers::pi * share)) / 2);
+  return base * (options_.schedule == "linear" ? 1 - share : (1 + std::cos(std::numbers::pi * share)) / 2);
 }
 
-Arrays Updater::apply(ArraySpan parameters, Arrays gradients, ArraySpan states, const NDArray& rate,
+Arrays Updater::apply(ArraySpan parameters, Arrays gradients, ArraySpan states, const NDArray& varying,
                       const NDArray& step) const {
   if (options_.clip_value > 0) {
     for (NDArray& gradient : gradients) gradient = clipbyvalue(gradient, -options_.clip_value, options_.clip_value);
   }
   if (options_.clip_norm > 0) gradients = clip_by_global_norm(gradients, options_.clip_norm);
+
+  const NDArray rate = scheduled_.empty() ? varying : varying(0);
+  NamedArrays numbers = {{"learning_rate", rate}, {"iteration", step}};
+  for (const auto& [name, value] : options_.updater_numbers) numbers[name] = NDArray::scalar(value);
+  for (const auto& [name, value] :
+       {std::pair{"l1", options_.l1}, {"l2", options_.l2}, {"weight_decay", options_.weight_decay}}) {
+    if (value > 0) numbers[name] = NDArray::scalar(value);
+  }
+  for (int64_t k = 0; k < std::ssize(scheduled_); ++k) numbers[scheduled_[k]] = varying(k + 1);
+  const NDArray l1 = numbers["l1"];
+  const NDArray l2 = numbers["l2"];
+  // The share of each weight that decays.
+  NDArray decay = numbers[detail::StoredOptions::kPlainDecay];
+  if (const NDArray& scaled = numbers["weight_decay"]; scaled.defined())
+    decay = decay.defined() ? decay + (rate * scaled) : rate * scaled;
 
   Arrays next;
   Arrays next_states;
@@ -101,22 +137,14 @@ Arrays Updater::apply(ArraySpan parameters, Arrays gradients, ArraySpan states, 
   for (std::size_t k = 0; k < parameters.size(); ++k) {
     const NDArray& weight = parameters[k];
     Arrays inputs = {gradients[k].as_type(weight.dtype())};
-    if (options_.l2 > 0) inputs[0] = inputs[0] + (weight * options_.l2);
-    if (options_.l1 > 0) inputs[0] = inputs[0] + (sign(weight) * options_.l1);
-    for (const InputSchema& input : std::span(op_->schema().inputs).subspan(1)) {
-      const auto number = options_.updater_numbers.find(input.name);
-      if (!input.as_argument) {
-        inputs.push_back(*state++);
-      } else if (number != options_.updater_numbers.end()) {
-        inputs.push_back(NDArray::scalar(number->second));
-      } else {
-        inputs.push_back(input.name == "learning_rate" ? rate : input.name == "iteration" ? step : NDArray());
-      }
-    }
+    if (l2.defined()) inputs[0] = inputs[0] + (weight * l2.as_type(weight.dtype()));
+    if (l1.defined()) inputs[0] = inputs[0] + (sign(weight) * l1.as_type(weight.dtype()));
+    for (const InputSchema& input : std::span(op_->schema().inputs).subspan(1))
+      inputs.push_back(input.as_argument ? numbers[input.name] : *state++);
     const Arrays results = op_->call(inputs);
-    const NDArray own_rate = rate.as_type(weight.dtype());
-    const NDArray change = number_of(*op_, "learning_rate") != nullptr ? results[0] : results[0] * own_rate;
-    next.push_back((options_.weight_decay > 0 ? weight * (1 - (own_rate * options_.weight_decay)) : weight) - change);
+    const NDArray change =
+        number_of(*op_, "learning_rate") != nullptr ? results[0] : results[0] * rate.as_type(weight.dtype());
+    next.push_back((decay.defined() ? weight * (1 - decay).as_type(weight.dtype()) : weight) - change);
     next_states.append(std::span(results).subspan(1));
   }
   next.append(next_states);

@@ -147,4 +147,7 @@ Value call_list_op(ProgramBuilder& builder, const Step& step, Values inputs, Dat
 Values call_positional(ProgramBuilder& builder, const DeclarableOp& op, const SourceNode& node, const Values& inputs,
                        const OpArgsHolder& arguments, std::span<const DataType> types);
 
+/// The names in those lists of the training configuration.
+Names configured_names(const Source& source, std::initializer_list<const char*> keys);
+
 }  // namespace ndops::samediff

@@ -408,6 +408,7 @@ namespace ndops {
 
 Program import_samediff(const ModelFile& file) {
   samediff::Source source = samediff::read_source(file);
+  if (source.losses.empty()) source.losses = samediff::configured_names(source, {"lossVariables"});
   samediff::Dataflow flow = samediff::wire_up(source);
   samediff::find_scopes(flow);
   samediff::find_lists(flow, source.lacks);

@@ -21,19 +21,6 @@ bool is_loss_op(const Step& step) {
          (step.op->getOpName().ends_with("_loss") || step.op->getOpName().ends_with("_with_logits"));
 }
 
-Names labels_in(const std::string& training_config) {
-  const nlohmann::json config = nlohmann::json::parse(training_config, nullptr, false);
-  Names labels;
-  for (const char* key : {"dataSetLabelMapping", "dataSetLabelMaskMapping"}) {
-    const auto names = config.find(key);
-    if (names == config.end() || !names->is_array()) continue;
-    for (const nlohmann::json& name : *names) {
-      if (name.is_string()) labels.push_back(name.get<std::string>());
-    }
-  }
-  return labels;
-}
-
 class OutputChooser {
  public:
   OutputChooser(const Dataflow& flow, const Source& source)
@@ -178,7 +165,7 @@ class OutputChooser {
   /// The labels, the losses, and all that is computed from them or only for them.
   Marks find_training() const {
     std::vector<int> starts = named(source_.losses);
-    std::vector<int> labels = named(labels_in(source_.training_config));
+    std::vector<int> labels = named(configured_names(source_, {"dataSetLabelMapping", "dataSetLabelMaskMapping"}));
     if (starts.empty() && labels.empty()) return Marks(flow_.variables.size());
     for (const Step& step : flow_.steps) {
       if (is_loss_op(step)) starts.push_back(step.outputs[0]);
@@ -210,6 +197,19 @@ class OutputChooser {
 };
 
 }  // namespace
+
+Names configured_names(const Source& source, std::initializer_list<const char*> keys) {
+  const nlohmann::json config = nlohmann::json::parse(source.training_config, nullptr, false);
+  Names found;
+  for (const char* key : keys) {
+    const auto names = config.find(key);
+    if (names == config.end() || !names->is_array()) continue;
+    for (const nlohmann::json& name : *names) {
+      if (name.is_string()) found.push_back(name.get<std::string>());
+    }
+  }
+  return found;
+}
 
 std::vector<int> choose_outputs(const Dataflow& flow, const Source& source) {
   return OutputChooser(flow, source).run();

@@ -5,13 +5,20 @@
 
 namespace NDOPS_API ndops {
 
-/// How a Trainer trains. Every field but the two functions can also be `set` from text, under its own name.
+namespace detail {
+struct StoredOptions;
+}
+
+/// How a Trainer trains. Every field but the two functions and `stored` can also be `set` from text, under its own
+/// name.
 struct TrainOptions {
-  /// The defaults, changed by the training configuration of a SameDiff model.
+  /// The defaults, changed by the training configuration of a SameDiff model. What ndops can't follow in
+  /// that makes a Trainer throw, unless the option concerned has been `set`.
   static TrainOptions of(const Graph& model);
 
   /// Lists are apart by commas, and flags are "true" or "false". An updater's number, such as "beta1", goes into
-  /// `updater_numbers`. Throws for an unknown name or an unusable value.
+  /// `updater_numbers`. Throws for an unknown name or an unusable value. Another "updater" drops the rate and the
+  /// numbers that came from the model, and any option drops the model's schedule for it.
   void set(std::string_view name, std::string_view value);
   /// Every name that `set` takes, with a line on what it means.
   static std::vector<std::pair<std::string, std::string>> describe();
@@ -90,6 +97,9 @@ struct TrainOptions {
   /// Written after each epoch and every `checkpoint_steps`, unless that is 0. If it exists, `fit` resumes from it.
   std::filesystem::path checkpoint = {};
   int64_t checkpoint_steps = 0;
+
+  /// What `of` has read that no other field can hold, such as ND4J's schedules.
+  std::shared_ptr<const detail::StoredOptions> stored = nullptr;
 };
 
 }  // namespace ndops
