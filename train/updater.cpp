@@ -124,6 +124,14 @@ Arrays Updater::apply(ArraySpan parameters, Arrays gradients, ArraySpan states, 
     if (value > 0) numbers[name] = NDArray::scalar(value);
   }
   for (int64_t k = 0; k < std::ssize(scheduled_); ++k) numbers[scheduled_[k]] = varying(k + 1);
+  // Adam's ops add epsilon before the bias correction, as ND4J does. Adam's definition and PyTorch add it afterwards.
+  const bool is_nd4js = options_.stored && options_.stored->updater == options_.updater;
+  if (!is_nd4js && (options_.updater == "adam" || options_.updater == "ams_grad")) {
+    const auto number = [&](const char* name) {
+      return numbers.contains(name) ? numbers[name] : NDArray::scalar(number_of(*op_, name)->fallback.as_float());
+    };
+    numbers["epsilon"] = number("epsilon") * sqrt(1 - pow(number("beta2"), step.as_type(kFloat64) + 1));
+  }
   const NDArray l1 = numbers["l1"];
   const NDArray l2 = numbers["l2"];
   // The share of each weight that decays.

@@ -41,6 +41,13 @@ TEST(Step, GivesTheLossBeforeTheUpdateAndLeavesTheOriginalAlone) {
   EXPECT_EQ(trainer.steps_done(), 1);
 }
 
+TEST(Step, AdamAddsEpsilonAfterItsBiasCorrection) {
+  for (const char* name : {"adam", "ams_grad"}) {
+    const TrainOptions options = options_of({{"updater", name}, {"learning_rate", "1"}, {"epsilon", "1"}});
+    EXPECT_THAT(weight_after(options, vector({3, -4}), 2), is_near({1 - (2 * 3.0 / 4), -2 + (2 * 4.0 / 5)})) << name;
+  }
+}
+
 TEST(Step, EachUpdaterIsItsOpWithItsState) {
   const NDArray gradient = vector({3, -4});
   for (const char* name :
@@ -53,6 +60,8 @@ TEST(Step, EachUpdaterIsItsOpWithItsState) {
       for (const InputSchema& input : op.schema().inputs) {
         if (input.name == "learning_rate") keywords.push_back({"learning_rate", 1.0});
         if (input.name == "iteration") keywords.push_back({"iteration", step});
+        if (input.name == "epsilon" && (name == std::string("adam") || name == std::string("ams_grad")))
+          keywords.push_back({"epsilon", 1e-8 * std::sqrt(1 - std::pow(0.999, step + 1))});
       }
       arrays[0] = gradient;
       arrays = op.call_with(arrays, keywords);
