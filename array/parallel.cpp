@@ -3,6 +3,7 @@
 #include <omp.h>
 #include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -12,6 +13,7 @@
 #include <fstream>
 
 #include "array/fork_guard.h"
+#include "array/launcher.h"
 #include "array/thread_team.h"
 #include "ndops/array/error.h"
 
@@ -37,6 +39,13 @@ int container_quota() {
   return quota > 0 && period > 0 ? static_cast<int>(std::ceil(quota / period)) : 0;
 }
 
+/// The CPUs that the processes of a job share. This one may have been bound to a few, but its launcher wasn't.
+int launchers_cpus() {
+  cpu_set_t allowed;
+  const int count = sched_getaffinity(getppid(), sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 0;
+  return std::max(count, omp_get_num_procs());
+}
+
 int default_thread_count() {
   static const int count = [] {
     if (const char* const setting = std::getenv("NDOPS_THREADS")) {
@@ -44,7 +53,8 @@ int default_thread_count() {
       if (asked > 0) return static_cast<int>(std::min<long>(asked, kMostThreads));
     }
     const int quota = container_quota();
-    return quota > 0 ? std::min(quota, omp_get_num_procs()) : omp_get_num_procs();
+    const int shared = quota > 0 ? std::min(quota, launchers_cpus()) : launchers_cpus();
+    return std::clamp(shared / launched().on_this_machine, 1, omp_get_num_procs());
   }();
   return count;
 }

@@ -30,4 +30,5 @@
 #include "ndops/ops/sorting.h"
 #include "ndops/ops/strings.h"
 #include "ndops/train/layers.h"
+#include "ndops/train/processes.h"
 #include "ndops/train/trainer.h"
