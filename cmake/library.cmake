@@ -40,7 +40,7 @@ ndops_layer(ops)
 ndops_layer(blas OpenMP::OpenMP_CXX PkgConfig::NDOPS_OpenBLAS)
 ndops_layer(cpu PkgConfig::NDOPS_Highway)
 ndops_layer(graph flatbuffers::flatbuffers PkgConfig::NDOPS_XxHash PkgConfig::NDOPS_Protobuf)
-ndops_layer(data Threads::Threads PkgConfig::NDOPS_Zlib)
+ndops_layer(data Threads::Threads PkgConfig::NDOPS_Zlib PkgConfig::NDOPS_Utf8proc)
 ndops_layer(train fmt::fmt nlohmann_json::nlohmann_json)
 ndops_layer(bindings/c)
 

@@ -14,7 +14,7 @@ for group in "$@"; do
     build)
       packages+=(g++ make cmake ninja-build ccache pkg-config libhwy-dev libopenblas-openmp-dev libflatbuffers-dev
         flatbuffers-compiler libzip-dev zlib1g-dev nlohmann-json3-dev libfmt-dev libcli11-dev librandom123-dev libxxhash-dev
-        libprotobuf-dev protobuf-compiler libonnx-dev libfast-float-dev)
+        libprotobuf-dev protobuf-compiler libonnx-dev libfast-float-dev libutf8proc-dev)
       ;;
     test) packages+=(libgtest-dev libgmock-dev librapidcheck-dev python3) ;;
     java) packages+=(default-jdk-headless junit5 patchelf) ;;

@@ -1,10 +1,13 @@
 #include "data/csv/cell_text.h"
 
 #include <fast_float/fast_float.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdlib>
+#include <memory>
 
 #include "data/csv/records.h"
 
@@ -68,6 +71,19 @@ std::string_view take_unit(std::string_view& text) {
   return unit;
 }
 
+std::string normalized(std::string_view text, int form) {
+  // Sorting a run of accents takes quadratic time, and a text this long is no name or category.
+  constexpr std::size_t kLongest = 1000;
+  if (text.size() > kLongest || std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; }))
+    return std::string(text);
+  utf8proc_uint8_t* bytes = nullptr;
+  const utf8proc_ssize_t length =
+      utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &bytes,
+                   static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE | form));
+  const std::unique_ptr<void, void (*)(void*)> owner(bytes, std::free);
+  return length < 0 ? std::string(text) : std::string(bytes, bytes + length);
+}
+
 }  // namespace
 
 Number read_number(std::string_view field) {
@@ -106,8 +122,11 @@ std::string lower_case(std::string_view text) {
   return result;
 }
 
+std::string composed(std::string_view text) { return normalized(text, 0); }
+std::string folded(std::string_view text) { return lower_case(normalized(text, UTF8PROC_COMPAT | UTF8PROC_CASEFOLD)); }
+
 std::string loose_name(std::string_view name) {
-  std::string result = lower_case(name);
+  std::string result = folded(name);
   std::erase_if(result, [](char byte) { return (byte & 0x80) == 0 && !is_digit(byte) && (byte < 'a' || byte > 'z'); });
   return result;
 }

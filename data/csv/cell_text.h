@@ -26,7 +26,11 @@ struct Number {
 Number read_number(std::string_view field);
 
 std::string lower_case(std::string_view text);
-/// In lower case, and without ASCII's spaces and punctuation.
+/// With accents joined to their letters, as most systems but macOS write them. What isn't UTF-8 stays as it is.
+std::string composed(std::string_view text);
+/// The same for texts that differ only in case, or in forms such as full-width letters.
+std::string folded(std::string_view text);
+/// Folded, and without ASCII's spaces and punctuation.
 std::string loose_name(std::string_view name);
 bool is_missing(std::string_view field, const std::vector<std::string>& missing_values);
 

@@ -4,6 +4,7 @@
 
 #include "data/csv/cell_text.h"
 #include "data/csv/text_file.h"
+#include "ndops/array/parallel.h"
 
 namespace ndops::csv {
 namespace {
@@ -43,7 +44,7 @@ void judge_mixture(Table& table, int64_t index, const ColumnScan& scan) {
 void note_near_twins(Table& table, int64_t index, const std::vector<const Entry*>& sorted) {
   std::unordered_map<std::string, const Entry*> seen;
   for (const Entry* entry : sorted) {
-    std::string key = lower_case(entry->first);
+    std::string key = folded(entry->first);
     if (key.ends_with('.')) key.pop_back();
     const auto [twin, is_new] = seen.emplace(key, entry);
     if (is_new) continue;
@@ -52,6 +53,22 @@ void note_near_twins(Table& table, int64_t index, const std::vector<const Entry*
     table.notes.push_back(text(table.place(rare->second.first_row, index), ": ", shown(rare->first), " and ",
                                shown(common->first), " count as different values"));
     return;
+  }
+}
+
+struct Statistics {
+  double sum = 0;
+  double minimum = std::numeric_limits<double>::infinity();
+  double maximum = -std::numeric_limits<double>::infinity();
+};
+
+template <class T>
+void add_row(std::vector<Statistics>& columns, const void* row) {
+  const auto* cell = static_cast<const T*>(row);
+  for (Statistics& column : columns) {
+    const double value = *cell++;
+    if (std::isnan(value)) continue;
+    column = {column.sum + value, std::min(column.minimum, value), std::max(column.maximum, value)};
   }
 }
 
@@ -75,7 +92,7 @@ double ColumnScan::number(std::string_view field, int64_t row) {
   // Such a column will be scanned again, as text.
   if (first_text) return kNan;
   const Number read = read_number(field);
-  if (read && numbers == 0) unit = read.unit;
+  if (read && unit.empty()) unit = read.unit;
   const bool has_other_mark = options->decimal && !(decimal == '.' ? read.with_point : read.with_comma);
   if (!read || has_other_mark || (!read.unit.empty() && read.unit != unit)) {
     first_text.note(row, field);
@@ -91,7 +108,7 @@ double ColumnScan::number(std::string_view field, int64_t row) {
     is_decimal_proved |= static_cast<bool>(decimal == '.' ? first_with_point : first_with_comma);
   }
   const double value = read.value(decimal);
-  if (std::abs(value) <= largest) return counted(value);
+  if (std::abs(value) <= largest) return value;
   first_too_large.note(row, field);
   return kNan;
 }
@@ -101,7 +118,7 @@ double ColumnScan::category(std::string_view field, int64_t row) {
     ++missing;
     return kNan;
   }
-  Category& found = categories.try_emplace(std::string(field), Category{std::ssize(categories), row}).first->second;
+  Category& found = categories.try_emplace(composed(field), Category{std::ssize(categories), row}).first->second;
   ++found.count;
   return static_cast<double>(found.code);
 }
@@ -114,16 +131,37 @@ std::string not_a_number(const Table& table, int64_t column, const Example& exam
               advice);
 }
 
+void add_statistics(Table& table) {
+  // The parts don't depend on the thread count, so neither do the sums.
+  const int64_t count = std::clamp<int64_t>(table.row_count / 1024, 1, 16);
+  std::vector<std::vector<Statistics>> parts(count);
+  parallel_for(count, 1, [&](int64_t begin, int64_t end) {
+    for (int64_t part = begin; part < end; ++part) {
+      parts[part].resize(table.columns.size());
+      for (int64_t row = table.row_count * part / count; row < table.row_count * (part + 1) / count; ++row) {
+        (table.cells.dtype() == kFloat32 ? add_row<float> : add_row<double>)(parts[part], table.cells.row(row));
+      }
+    }
+  });
+  for (std::size_t index = 0; index < table.columns.size(); ++index) {
+    CsvColumn& column = table.columns[index];
+    if (column.kind != CsvColumn::Kind::kNumber || !column.problem.empty()) continue;
+    Statistics all;
+    for (const std::vector<Statistics>& part : parts) {
+      all = {all.sum + part[index].sum, std::min(all.minimum, part[index].minimum),
+             std::max(all.maximum, part[index].maximum)};
+    }
+    column.mean = all.sum / static_cast<double>(table.row_count - column.missing);
+    column.minimum = all.minimum;
+    column.maximum = all.maximum;
+  }
+}
+
 void describe_numbers(Table& table, int64_t column, const ColumnScan& scan) {
   CsvColumn& result = table.columns[column];
   result.missing = scan.missing;
   if (scan.missing == table.row_count) return;
   result.kind = CsvColumn::Kind::kNumber;
-  if (scan.numbers > 0) {
-    result.mean = scan.sum / static_cast<double>(scan.numbers);
-    result.minimum = scan.minimum;
-    result.maximum = scan.maximum;
-  }
   if (scan.first_text) {
     result.problem = not_a_number(table, column, scan.first_text);
   } else if (const Example& large = scan.first_too_large) {

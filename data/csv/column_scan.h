@@ -22,21 +22,21 @@ struct Example {
 
 /// Turns the fields of one column into cells, as numbers or as categories, and keeps what it learns on the way.
 struct ColumnScan {
-  static constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
   /// NaN for what is missing, and for text among numbers.
   double cell(std::string_view field, int64_t row) {
     if (takes_shortcut) {
       double value = 0;
       const char* const end = field.data() + field.size();
-      const auto result = fast_float::from_chars_advanced(field.data(), end, value,
-                                                          fast_float::parse_options(fast_float::general, decimal));
-      if (result.ptr == end && result.ec == std::errc() && std::abs(value) <= largest &&
-          (is_decimal_proved || tells_nothing_new(field))) {
-        return counted(value);
-      }
+      const auto result = fast_float::from_chars_advanced(field.data(), end, value, notation());
+      if (result.ptr == end && result.ec == std::errc() && takes(field, value)) return value;
     }
     return is_text ? category(field, row) : number(field, row);
+  }
+
+  fast_float::parse_options notation() const { return fast_float::parse_options(fast_float::general, decimal); }
+  /// Whether a plain number is a cell from which there is nothing to learn.
+  bool takes(std::string_view field, double value) const {
+    return std::abs(value) <= largest && (is_decimal_proved || tells_nothing_new(field));
   }
 
   ColumnScan(const CsvOptions& reading, bool as_text, char decimal_mark);
@@ -49,10 +49,6 @@ struct ColumnScan {
   double largest;
 
   int64_t missing = 0;
-  int64_t numbers = 0;
-  double sum = 0;
-  double minimum = kInfinity;
-  double maximum = -kInfinity;
   /// Numbers with the first unit that was seen. Those with another count as text.
   int64_t with_unit = 0;
   std::string unit;
@@ -67,13 +63,6 @@ struct ColumnScan {
   std::unordered_map<std::string, Category> categories;
 
  private:
-  double counted(double value) {
-    ++numbers;
-    sum += value;
-    minimum = std::min(minimum, value);
-    maximum = std::max(maximum, value);
-    return value;
-  }
   /// Of a plain number: that it has no decimal mark, or is like "1.234" and not the first.
   bool tells_nothing_new(std::string_view field) const {
     const std::size_t mark = std::find(field.begin(), field.end(), decimal) - field.begin();
@@ -85,6 +74,8 @@ struct ColumnScan {
   double category(std::string_view field, int64_t row);
 };
 
+/// Fills in the mean, minimum and maximum of every column of numbers, once all are described.
+void add_statistics(Table& table);
 /// Fills in the table's column from a scan of numbers, whose decimal mark is settled.
 void describe_numbers(Table& table, int64_t column, const ColumnScan& scan);
 /// The same for text. It renumbers the cells in the categories' sorted order. Unless `is_declared`, text among numbers

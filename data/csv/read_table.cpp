@@ -7,6 +7,7 @@
 #include "data/csv/cell_text.h"
 #include "data/csv/column_scan.h"
 #include "data/csv/layout.h"
+#include "data/csv/plain_rows.h"
 #include "data/csv/records.h"
 
 namespace ndops::csv {
@@ -49,10 +50,12 @@ class TableReading {
     if (last < 2 || std::ranges::count(kWordsForTotals, loose_name(last_row_start_)) == 0) return std::nullopt;
     for (int64_t column = 0; column < width_; ++column) {
       const double total = table_.cells.at(last, column);
-      if (!scans_[column].is_text && total != 0 &&
-          std::abs(scans_[column].sum - (2 * total)) < 1e-3 * std::abs(total)) {
-        return table_.line_of(last);
+      if (scans_[column].is_text) continue;
+      double sum = 0;
+      for (int64_t row = 0; row < last; ++row) {
+        if (const double cell = table_.cells.at(row, column); !std::isnan(cell)) sum += cell;
       }
+      if (std::abs(sum - total) < 1e-3 * std::abs(total)) return table_.line_of(last);
     }
     refuse(table_.path, text(table_.place(last, 0), ": the last row starts with ", shown(last_row_start_),
                              ", but doesn't hold sums; set skip_last=1 to leave it out, or skip_last=0 to keep it"));
@@ -62,7 +65,7 @@ class TableReading {
     std::vector<int64_t> again;
     for (int64_t column = 0; column < width_; ++column) {
       ColumnScan& scan = scans_[column];
-      const bool lacks_units = !scan.unit.empty() && scan.with_unit < scan.numbers;
+      const bool lacks_units = !scan.unit.empty() && scan.with_unit + scan.missing < table_.row_count;
       if (declared_[column] == Declared::kNumbers || !(scan.first_text || lacks_units)) continue;
       if (scan.first_text && options_.decimal && read_number(scan.first_text.field).is_bare()) continue;
       scan = ColumnScan(options_, true, '.');
@@ -82,6 +85,7 @@ class TableReading {
         describe_numbers(table_, column, scans_[column]);
       }
     }
+    add_statistics(table_);
     return std::move(table_);
   }
 
@@ -112,6 +116,8 @@ class TableReading {
 
   /// Reads those columns of every row, and returns the number of rows.
   int64_t scan(const std::vector<int64_t>& columns, bool is_first) {
+    std::vector<ColumnScan*> scans(width_);
+    for (const int64_t column : columns) scans[column] = &scans_[column];
     int64_t row = 0;
     int64_t to_skip = options_.skip_first.value_or(0);
     int64_t expected_line = 0;
@@ -148,10 +154,14 @@ class TableReading {
       } else if (row == table_.row_count) {
         return row + 1;
       }
-      if (options_.dtype == kFloat32) {
-        convert<float>(fields, columns, row++);
-      } else {
-        convert<double>(fields, columns, row++);
+      table_.cells.reserve(row + 1);
+      for (const int64_t column : columns) table_.cells.set(row, column, scans_[column].cell(fields[column], row));
+      ++row;
+      // After a row of several lines, the next row's line must be noted.
+      if (records.next_line() == records.line() + 1) {
+        const int64_t plain = continue_plainly(records, scans, row, is_first ? most_rows_ : table_.row_count);
+        row += plain;
+        expected_line += plain;
       }
     }
     if (is_first && first_remark != 0) {
@@ -164,10 +174,21 @@ class TableReading {
     return row;
   }
 
-  template <class T>
-  void convert(Fields fields, const std::vector<int64_t>& columns, int64_t row) {
-    T* const cells = static_cast<T*>(table_.cells.row_to_write(row));
-    for (const int64_t column : columns) cells[column] = static_cast<T>(scans_[column].cell(fields[column], row));
+  /// Goes on quickly from the row that was just read, as far as the lines are plain, and returns how many that were.
+  int64_t continue_plainly(Records& records, std::span<ColumnScan* const> scans, int64_t row, int64_t end_row) {
+    const std::string_view unsplit = records.offer_text();
+    if (unsplit.empty()) return 0;
+    const char separator = layout_.format.separator;
+    const int64_t most = std::min(end_row - row, layout_.last_line - records.next_line() + 1);
+    const PlainRows plain = read_plain_rows(unsplit, separator, scans, table_.cells, row, most);
+    records.skip(plain.bytes, plain.count);
+    std::string_view rest = plain.last_line;
+    for (std::string_view start; start.empty() && !rest.empty(); last_row_start_ = start) {
+      const std::size_t length = std::min(rest.find(separator), rest.size());
+      start = trimmed(rest.substr(0, length));
+      rest.remove_prefix(std::min(length + 1, rest.size()));
+    }
+    return plain.count;
   }
 
   /// A column's own numbers decide its mark. If they are all like "1.234", the other columns do.

@@ -1,14 +1,16 @@
 #include "data/csv/records.h"
 
 #include <algorithm>
-#include <cstring>
+#include <utility>
 
 #include "ndops/array/error.h"
 
 namespace ndops::csv {
 namespace {
 
-constexpr std::size_t kPieceBytes = std::size_t{1} << 16U;
+/// Pieces grow, since finding the layout needs only the start of a file.
+constexpr std::size_t kFirstPieceBytes = std::size_t{1} << 14U;
+constexpr std::size_t kLargestPieceBytes = std::size_t{1} << 19U;
 constexpr std::size_t kMostFields = std::size_t{1} << 20U;
 constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 
@@ -29,7 +31,7 @@ std::string_view trimmed(std::string_view text) {
 }
 
 Records::Records(const std::filesystem::path& path, const std::string& encoding, char separator, int64_t skipped_lines)
-    : file_(path, encoding), separator_(separator) {
+    : file_(path, encoding), separator_(separator), piece_bytes_(kFirstPieceBytes) {
   for (const char byte : {'\n', '\r', separator, separator == ' ' ? '\t' : separator}) {
     ends_field_[static_cast<unsigned char>(byte)] = true;
   }
@@ -37,6 +39,16 @@ Records::Records(const std::filesystem::path& path, const std::string& encoding,
 }
 
 bool Records::next() { return advance(true); }
+
+std::string_view Records::offer_text() {
+  if (std::exchange(is_offered_, true)) return {};
+  return std::string_view(text_).substr(start_, text_.size() - 1 - start_);
+}
+
+void Records::skip(std::size_t bytes, int64_t lines) {
+  start_ += bytes;
+  next_line_ += lines;
+}
 
 bool Records::is_blank() const {
   return std::ranges::all_of(fields_, &std::string_view::empty) && (fields_.size() > 1 || quoted_.empty());
@@ -55,7 +67,9 @@ void Records::read_more() {
   text_.erase(0, start_);
   start_ = 0;
   // A record is split again from its start, so a long one must double the text each time.
-  is_whole_ = !file_.append_to(text_, std::max(kPieceBytes, text_.size()));
+  is_whole_ = !file_.append_to(text_, std::max(piece_bytes_, text_.size()));
+  piece_bytes_ = std::min(2 * piece_bytes_, kLargestPieceBytes);
+  is_offered_ = false;
   if (is_whole_ && file_.is_undecodable()) {
     refuse(file_.path(), text("line ", next_line_, ", after ", shown(text_), ": the bytes aren't ", encoding(),
                               "; set encoding to what the file was saved in"));

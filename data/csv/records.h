@@ -31,6 +31,12 @@ class Records {
   int64_t badly_quoted_column() const { return badly_quoted_column_; }
   const std::string& encoding() const { return file_.encoding(); }
 
+  /// The text after the record that has been read but not split, or nothing if it has been offered before.
+  std::string_view offer_text();
+  /// Passes over the start of that text.
+  void skip(std::size_t bytes, int64_t lines);
+  int64_t next_line() const { return next_line_; }
+
  private:
   bool advance(bool heeds_quotes);
   bool split(bool heeds_quotes);
@@ -46,6 +52,8 @@ class Records {
   std::string text_ = "\n";
   std::size_t start_ = 0;
   bool is_whole_ = false;
+  bool is_offered_ = false;
+  std::size_t piece_bytes_;
   int64_t line_ = 0;
   int64_t next_line_ = 1;
   std::vector<std::string_view> fields_;

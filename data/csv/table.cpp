@@ -39,12 +39,11 @@ Cells::Cells(DataType dtype, int64_t width) : dtype_(dtype), width_(width) {
   shift_ = static_cast<int>(std::bit_width(rows / 2));
 }
 
-void* Cells::row_to_write(int64_t row) {
-  if (row >> shift_ == std::ssize(blocks_)) {
+void Cells::reserve(int64_t rows) {
+  while (std::ssize(blocks_) << shift_ < rows) {
     blocks_.push_back(NDArray::empty({int64_t{1} << shift_, width_}, dtype_));
     starts_.push_back(static_cast<std::byte*>(blocks_.back().mutable_strided_data()));
   }
-  return starts_[row >> shift_] + offset(row);
 }
 
 void Table::name_columns(const std::vector<std::string>& names) {

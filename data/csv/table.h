@@ -14,8 +14,8 @@ class Cells {
   Cells(DataType dtype, int64_t width);
 
   DataType dtype() const { return dtype_; }
-  /// Makes room for the row after the last, if that is the one asked for.
-  void* row_to_write(int64_t row);
+  void reserve(int64_t rows);
+  void* row_to_write(int64_t row) { return starts_[row >> shift_] + offset(row); }
   const std::byte* row(int64_t row) const { return starts_[row >> shift_] + offset(row); }
   double at(int64_t index, int64_t column) const {
     const void* const cells = row(index);

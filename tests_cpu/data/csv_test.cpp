@@ -190,6 +190,14 @@ TEST_F(Csv, QuotesHoldSeparatorsQuotesAndLineEnds) {
   EXPECT_EQ(cells_of("n,t\n1,\"a,\"\"b\"\"\r\nc\"\n2,5\" disk\n"), "n=1|2 t='a,\"b\"\nc|'5\" disk");
 }
 
+TEST_F(Csv, AnAccentIsTheSameJoinedOrApartAndOtherLikenessesAreNoted) {
+  EXPECT_EQ(cells_of("n,t\n1,caf\u00E9\n2,cafe\u0301\n"), "n=1|2 t='caf\u00E9|'caf\u00E9");
+  EXPECT_EQ(table_of("n,\u00C9t\u00E9\n1,2\n").find("e\u0301te\u0301"), 1);
+  for (const char* twin : {"OK", "ok.", "\uFF4F\uFF4B"}) {
+    EXPECT_THAT(table_of(text("n,t\n1,ok\n2,ok\n3,", twin)).notes(), ElementsAre(HasSubstr("line 4, column 2")));
+  }
+}
+
 TEST_F(Csv, AUnitThatEveryNumberHasIsDroppedWithANote) {
   EXPECT_EQ(cells_of("a,b,c\n$1.5,2 kg,5%\n-$2,3 kg,7%\n"), "a=1.5|-2 b=2|3 c=5|7");
   EXPECT_THAT(table_of("a,b\n1,2 kg\n").notes(), ElementsAre(HasSubstr("'kg'")));
@@ -287,6 +295,30 @@ TEST_F(Csv, ALongFileIsReadAcrossPiecesAndBlocks) {
     }
     EXPECT_EQ(reader.table().place(kRows - 1, 0), text("line ", 2 * kRows, ", column 1 ('n')"));
   }
+}
+
+TEST_F(Csv, PlainLinesGiveWhatQuotedOnesDoOnAnyNumberOfThreads) {
+  const std::vector<std::string> numbers = {"0",     "255", "123456789", "-7",  " 2", "3 ",
+                                            "1,234", "2,5", "1.000",     "1e3", "",   "NA"};
+  std::mt19937 random(2);
+  std::string plain = "a;b;word;c\n";
+  std::string quoted = plain;
+  for (int row = 0; row < 20000; ++row) {
+    const auto number = [&] { return numbers[random() % numbers.size()]; };
+    const std::string rest = text(";", number(), ";w", row % 5, ";", number(), row % 3 == 0 ? ";\r\n" : "\n",
+                                  row % 7000 == 1 ? ";;;\n" : "");
+    plain += text(row, rest);
+    quoted += text("\"", row, "\"", rest);
+  }
+  const std::string expected = cells_of(quoted);
+  for (const int threads : {1, 3}) {
+    const ScopedThreadCount count(threads);
+    EXPECT_TRUE(cells_of(plain) == expected);
+    const CsvTable table = table_of(plain + "Total;;;\n", {{"skip_last", "1"}});
+    EXPECT_EQ(table.place(19999, 0), "line 20004, column 1 ('a')");
+    EXPECT_EQ(table.columns()[0].mean, 9999.5);
+  }
+  expect_refusal(plain + "1;2\n" + "1;2;w;3\n", {"line 20005, column 3"});
 }
 
 TEST_F(Csv, AnyTextGivesATableOrAnError) {
