@@ -19,7 +19,7 @@ else
 BINDING_FLAGS := $(NO_BINDINGS)
 endif
 
-.PHONY: help demo lenet build test models jar package test-install bench bench-bindings docs gpu-bundle lint format clean
+.PHONY: help demo lenet build test models jar package test-install bench bench-bindings bench-csv bench-tables docs gpu-bundle lint format clean
 # The targets share one build folder.
 .NOTPARALLEL:
 
@@ -34,6 +34,8 @@ help:
 	@echo "make test-install  install in each documented way, outside the checkout, and run a graph"
 	@echo "make bench    run the benchmarks (ARGS goes to ndops_bench)"
 	@echo "make bench-bindings  time small calls and concurrent callers from Java and Python"
+	@echo "make bench-csv  time loading CSV files of 100 MB, against pandas"
+	@echo "make bench-tables  compare ndops train with scikit-learn's MLP on real tables"
 	@echo "make docs     rewrite docs/ops/ from the declarations"
 	@echo "make gpu-bundle  pack the CUDA tests and benchmark to run on a machine with a GPU"
 	@echo "make lint     check with clang-format, clang-tidy, ruff and mypy"
@@ -92,6 +94,13 @@ bench:
 	cmake --preset $(PRESET) -DNDOPS_BUILD_TESTS=OFF
 	$(BUILD) --target ndops_bench
 	$(BUILD_DIR)/bin/ndops_bench $(ARGS)
+
+bench-csv bench-tables:
+	@tools/install_packages.sh build python
+	cmake --preset $(PRESET) -DNDOPS_BUILD_TESTS=OFF -DNDOPS_BUILD_BENCH=OFF
+	$(BUILD) --target ndops_cli
+	python=$$(tools/python_env.sh tables) && \
+	  "$$python" bench/python/$(if $(filter bench-csv,$@),csv_load,tables).py $(BUILD_DIR)/bin/ndops $(ARGS)
 
 docs:
 	@tools/install_packages.sh build python

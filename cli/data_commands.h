@@ -7,5 +7,7 @@
 namespace ndops::cli {
 
 void define_data(CLI::App* command);
+void define_train(CLI::App* command);
+void define_predict(CLI::App* command);
 
 }  // namespace ndops::cli

@@ -29,6 +29,8 @@ class CommandLine {
     add_convert();
     add_bench();
     define_data(app_.add_subcommand("data", "Show how a CSV file is understood: its columns, types, counts and means"));
+    define_train(add_command("train", "Train a new model on a table, or any model on more data"));
+    define_predict(add_command("predict", "Predict for each row of a table"));
     add_ops();
     app_.add_subcommand("info", "Show the instruction set, BLAS, threads and devices in use")->callback(show_info);
   }
@@ -143,7 +145,7 @@ class CommandLine {
     command->callback([this] { show_ops(op_, as_json_); });
   }
 
-  CLI::App app_{"Run, inspect, convert and time .ndg, ONNX and SameDiff models, and look up ops.", "ndops"};
+  CLI::App app_{"Run, train, inspect, convert and time .ndg, ONNX and SameDiff models.", "ndops"};
   Texts libraries_;
   ModelOptions model_;
   InspectOptions inspect_;

@@ -21,7 +21,7 @@ class NamedOptions {
         } catch (const Error& error) {
           throw CLI::ValidationError(flag, error.what());
         }
-        given_.emplace_back(key, value);
+        given_.insert_or_assign(key, value);
       };
       CLI::Option* const option = command->add_option_function<std::string>(flag, keep, meaning);
       option->group(group)->type_name("VALUE");
@@ -31,7 +31,7 @@ class NamedOptions {
     }
   }
 
-  bool has(std::string_view name) const { return std::ranges::count(given_, name, &Given::first) != 0; }
+  const std::map<std::string, std::string>& given() const { return given_; }
 
   /// The defaults, changed by what was given.
   Options applied_to(Options options) const {
@@ -40,8 +40,6 @@ class NamedOptions {
   }
 
  private:
-  using Given = std::pair<std::string, std::string>;
-
   static bool takes(const std::string& name, std::string_view value) {
     try {
       Options().set(name, value);
@@ -52,7 +50,7 @@ class NamedOptions {
   }
   static bool is_switch(const std::string& name) { return takes(name, "true") && !takes(name, "neither"); }
 
-  std::vector<Given> given_;
+  std::map<std::string, std::string> given_;
 };
 
 }  // namespace ndops::cli

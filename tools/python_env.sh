@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Prints the path of an interpreter that can build and test the Python package, and first sets it up if need be.
 # With the argument `models`, it is one that has PyTorch and ONNX Runtime, for tests_models/.
+# With `tables`, it has pandas and scikit-learn, for the comparisons in bench/python/.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -14,8 +15,12 @@ case $name in
     requirements=$root/tests_models/requirements.txt
     contents="PyTorch and ONNX Runtime (about 6 GB)"
     ;;
+  tables)
+    requirements=$root/bench/python/requirements-tables.txt
+    contents="pandas, scikit-learn and two packages with tables"
+    ;;
   *)
-    echo "usage: $0 [models]" >&2
+    echo "usage: $0 [models|tables]" >&2
     exit 2
     ;;
 esac

@@ -31,4 +31,5 @@
 #include "ndops/ops/strings.h"
 #include "ndops/train/layers.h"
 #include "ndops/train/processes.h"
+#include "ndops/train/table.h"
 #include "ndops/train/trainer.h"
