@@ -1,6 +1,7 @@
 #include "data/csv/plain_rows.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "data/csv/records.h"
@@ -10,8 +11,46 @@ namespace ndops::csv {
 namespace {
 
 constexpr std::ptrdiff_t kPieceBytes = std::ptrdiff_t{1} << 14;
-/// Even float32 holds whole numbers of this many digits.
-constexpr std::ptrdiff_t kMostQuickDigits = 7;
+/// So many digits are exact as a double, and so is the power of ten that they are divided by.
+constexpr std::ptrdiff_t kMostShortDigits = 15;
+constexpr auto kPowersOfTen = [] {
+  std::array<double, kMostShortDigits + 1> powers = {1};
+  for (std::size_t at = 1; at < powers.size(); ++at) powers[at] = 10 * powers[at - 1];
+  return powers;
+}();
+
+/// How a thread treats the fields of a column.
+struct Way {
+  /// 0 if they aren't read as numbers here.
+  char decimal = 0;
+  bool is_decimal_proved = false;
+};
+
+const char* add_digits(const char* at, std::uint64_t& digits) {
+  for (unsigned digit = 0; (digit = static_cast<unsigned char>(*at) - unsigned{'0'}) < 10; ++at)
+    digits = (digits * 10) + digit;
+  return at;
+}
+
+/// Reads a number like "-12.5" in half the time that fast_float takes, and returns its end, or `first` for any other.
+[[gnu::always_inline]] inline const char* short_number(const char* first, Way way, double& value) {
+  // Signs are too irregular for a branch.
+  const int minus = static_cast<int>(*first == '-');
+  const char* const start = first + minus;
+  std::uint64_t digits = 0;
+  const char* at = add_digits(start, digits);
+  std::ptrdiff_t count = at - start;
+  std::ptrdiff_t decimals = 0;
+  if (*at == way.decimal && way.is_decimal_proved) {
+    const char* const fraction = at + 1;
+    at = add_digits(fraction, digits);
+    decimals = at - fraction;
+    count += decimals;
+  }
+  if (count == 0 || count > kMostShortDigits) return first;
+  value = static_cast<double>(static_cast<int64_t>(digits)) / (kPowersOfTen[decimals] * (1 - (2 * minus)));
+  return at;
+}
 
 /// A field whose meaning depends on the rows before it, or that adds to what is known of its column.
 struct Deferred {
@@ -50,25 +89,29 @@ class LineReader {
   LineReader(const char* end, char separator, std::span<ColumnScan* const> scans)
       : end_(end), separator_(separator), scans_(scans) {
     for (const ColumnScan* scan : scans) {
-      takes_numbers_.push_back(scan != nullptr && scan->takes_shortcut && scan->decimal != separator ? 1 : 0);
+      const bool has_numbers = scan != nullptr && scan->takes_shortcut && scan->decimal != separator;
+      ways_.push_back(has_numbers ? Way{scan->decimal, scan->is_decimal_proved} : Way{});
     }
   }
 
   /// Returns the start of the next line, or null if this one isn't plain.
   const char* read(const char* at, int64_t row, T* cells, std::vector<Deferred>& deferred) const {
     const char separator = separator_;
-    const char* const takes_numbers = takes_numbers_.data();
+    const Way* const ways = ways_.data();
     const int64_t last = std::ssize(scans_) - 1;
     int64_t empty_fields = 0;
+    // A line with several numbers that aren't short likely has no others.
+    int misses_left = 2;
     for (int64_t column = 0;; ++column, ++at) {
       const char* const first = at;
-      if (takes_numbers[column] != 0) {
-        std::uint32_t whole = 0;
-        for (; static_cast<unsigned char>(*at - '0') < 10; ++at) whole = (whole * 10) + (*at - '0');
-        if (*at == separator && at != first && at - first <= kMostQuickDigits) {
-          cells[column] = static_cast<T>(whole);
+      if (ways[column].decimal != 0) {
+        double value = 0;
+        if (misses_left > 0) at = short_number(first, ways[column], value);
+        if (at != first && ends_field(*at)) {
+          cells[column] = static_cast<T>(value);
         } else {
           at = number(first, *scans_[column], cells[column]);
+          if (at != first) --misses_left;
         }
       }
       if (at == first) {
@@ -104,7 +147,7 @@ class LineReader {
   const char* end_;
   char separator_;
   std::span<ColumnScan* const> scans_;
-  std::vector<char> takes_numbers_;
+  std::vector<Way> ways_;
 };
 
 template <class T>

@@ -298,8 +298,24 @@ TEST_F(Csv, ALongFileIsReadAcrossPiecesAndBlocks) {
 }
 
 TEST_F(Csv, PlainLinesGiveWhatQuotedOnesDoOnAnyNumberOfThreads) {
-  const std::vector<std::string> numbers = {"0",     "255", "123456789", "-7",  " 2", "3 ",
-                                            "1,234", "2,5", "1.000",     "1e3", "",   "NA"};
+  const std::vector<std::string> numbers = {"0",
+                                            "255",
+                                            "123456789",
+                                            "-7",
+                                            " 2",
+                                            "3 ",
+                                            "1,234",
+                                            "2,5",
+                                            "1.000",
+                                            "1e3",
+                                            "-0",
+                                            "-,125",
+                                            "0,1",
+                                            "123456,789012345",
+                                            "0,30000000000000004",
+                                            "7,",
+                                            "",
+                                            "NA"};
   std::mt19937 random(2);
   std::string plain = "a;b;word;c\n";
   std::string quoted = plain;
