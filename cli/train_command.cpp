@@ -3,22 +3,14 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <iostream>
 
 #include "ndops/data/standardization.h"
+#include "ndops/train/processes.h"
 #include "wording.h"
 
 namespace ndops::cli {
 namespace {
-
-/// What Open MPI's launcher, or MPICH's, tells the process.
-int64_t process_rank() {
-  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMI_RANK"}) {
-    if (const char* const value = std::getenv(name)) return std::strtoll(value, nullptr, 10);
-  }
-  return 0;
-}
 
 /// Says before the work, not after it, that its result couldn't be kept.
 void check_destination(const std::filesystem::path& path, std::initializer_list<std::filesystem::path> inputs) {

@@ -16,7 +16,7 @@ namespace {
 using Settings = std::map<std::string, std::string>;
 
 /// `l2` times the number of rows, so that more rows outweigh the penalty.
-constexpr std::array kPenalties = {0.02, 0.1, 0.5, 2.5, 12.5};
+constexpr std::array kPenalties = {0.02, 0.1, 0.5, 2.5, 10.0, 30.0};
 constexpr std::size_t kUsualPenalty = 2;
 /// Trials go on with further folds until they have been judged on this many rows.
 constexpr int64_t kEnoughJudgedRows = 500;

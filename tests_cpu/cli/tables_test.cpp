@@ -262,6 +262,15 @@ TEST_F(Tables, ACheckpointIsResumedToTheUnbrokenRunsWeights) {
   }
 }
 
+TEST_F(Tables, OnlyALaunchersFirstProcessPrintsAndWrites) {
+  train("a.csv --target fruit");
+  const std::string second =
+      text("cd '", folder.path().string(), "' && OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_RANK=1 '" NDOPS_CLI "' ");
+  EXPECT_EQ(std::system((second + "predict m.ndg a.csv -o out.csv >log 2>&1").c_str()), 0);
+  EXPECT_EQ(read_file(folder / "log"), "");
+  EXPECT_FALSE(std::filesystem::exists(folder / "out.csv"));
+}
+
 TEST_F(Tables, EveryOptionOfTheLibraryIsAFlag) {
   const std::string help = output_of("train --help");
   for (const auto& options : {TrainOptions::describe(), CsvOptions::describe()}) {
