@@ -12,8 +12,8 @@ set(hidden_from_graph blas cpu cuda)
 set(hidden_from_examples cli)
 set(public_only testing cli examples tests_cpu)
 set(c_api_only bindings/java bindings/python)
-# The second stands in for DLPack's own header, and declares nothing of ndops.
-set(c_api_headers include/ndops/ndops.h bindings/c/dlpack_abi.h)
+# The last stands in for DLPack's own header, and declares nothing of ndops.
+set(c_api_headers include/ndops/ndops.h include/ndops/training.h bindings/c/dlpack_abi.h)
 
 # The layer of a path within the checkout, or nothing.
 function(layer_of path result)

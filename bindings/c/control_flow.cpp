@@ -5,20 +5,14 @@
 using namespace ndops;
 using namespace ndops::c;
 
-void c::call_back(ndops_function function, void* context, const ndops_list& inputs, ndops_list& outputs) {
-  forget_error();
-  if (const ndops_status status = function(context, &inputs, &outputs); status != NDOPS_OK) {
-    throw CallbackFailure{status};
-  }
-}
-
 namespace {
 
 ArrayFunction function_of(ndops_function function, void* context, const char* name) {
   require(function != nullptr, "'", name, "' is null");
   return [function, context](ArraySpan arrays) {
+    const ndops_list inputs{Arrays(arrays)};
     ndops_list outputs;
-    call_back(function, context, ndops_list(Arrays(arrays)), outputs);
+    call_back([&] { return function(context, &inputs, &outputs); });
     return std::move(outputs.arrays);
   };
 }

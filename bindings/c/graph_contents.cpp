@@ -35,13 +35,6 @@ class Lazy {
   std::atomic<const T*> kept_{nullptr};
 };
 
-std::vector<const char*> texts_of(const std::vector<std::string>& strings) {
-  std::vector<const char*> texts;
-  texts.reserve(strings.size());
-  for (const std::string& string : strings) texts.push_back(string.c_str());
-  return texts;
-}
-
 /// The names stay in the graph.
 struct Ports {
   explicit Ports(std::span<const ValueInfo> values) : shapes(values.size()), axis_names(values.size()) {

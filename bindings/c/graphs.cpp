@@ -21,14 +21,6 @@ NamedArrays c::named_inputs(const Graph& graph, const ndops_list* inputs) {
 
 namespace {
 
-template <class Make>
-ndops_status make_graph(ndops_graph** result, const Make& make) {
-  return guarded([&] {
-    ndops_graph*& out = given(result, "result");
-    out = new ndops_graph(make());
-  });
-}
-
 ValueInfo value_info_of(const ndops_port& port) {
   ValueInfo info{std::string(given_text(port.name, "an input's name")), data_type_from_code(port.dtype),
                  PartialShape::unknown_rank()};
@@ -44,7 +36,7 @@ NamedResults call_traced(ndops_function function, void* context, ArraySpan trace
   ndops_list inputs;
   for (std::size_t k = 0; k < ports.size(); ++k) inputs.append(ports[k].name, traced_inputs[k]);
   ndops_list outputs;
-  call_back(function, context, inputs, outputs);
+  call_back([&] { return function(context, &inputs, &outputs); });
   outputs.names.resize(outputs.arrays.size());
   for (std::size_t k = 0; k < outputs.names.size(); ++k) {
     if (outputs.names[k].empty()) outputs.names[k] = k == 0 ? "output" : text("output_", k);

@@ -30,8 +30,21 @@ inline const Graph& graph_of(const ndops_graph* handle) { return checked(handle,
 Graph::Names names_of(const char* const* names, std::size_t count, const char* what);
 /// A list in either of the forms that ndops_graph_run takes.
 NamedArrays named_inputs(const Graph& graph, const ndops_list* inputs);
-/// Throws a CallbackFailure unless the function succeeds.
-void call_back(ndops_function function, void* context, const ndops_list& inputs, ndops_list& outputs);
+
+template <class Make>
+ndops_status make_graph(ndops_graph** result, const Make& make) {
+  return guarded([&] {
+    ndops_graph*& out = given(result, "result");
+    out = new ndops_graph(make());
+  });
+}
+
+inline std::vector<const char*> texts_of(const std::vector<std::string>& strings) {
+  std::vector<const char*> texts;
+  texts.reserve(strings.size());
+  for (const std::string& string : strings) texts.push_back(string.c_str());
+  return texts;
+}
 
 struct OptionField {
   const char* name;

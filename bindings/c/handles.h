@@ -18,10 +18,15 @@ ndops_status report_exception() noexcept;
 /// Before a callback, so that an older message is not taken for its own.
 void forget_error() noexcept;
 
-/// Thrown to end a call with the status that a callback returned, keeping the message that it left.
-struct CallbackFailure {
-  ndops_status status;
-};
+/// Throws what ends a call with the status that a callback returned, and with the message and cause that it left.
+[[noreturn]] void fail_as_callback(ndops_status status);
+
+/// Makes a call of a callback, and throws unless it succeeds.
+template <class Call>
+void call_back(const Call& call) {
+  forget_error();
+  if (const ndops_status status = call(); status != NDOPS_OK) fail_as_callback(status);
+}
 
 template <class Body>
 ndops_status guarded(const Body& body) noexcept {
@@ -42,6 +47,11 @@ enum class Tag : std::uint32_t {
   kTape = 0x6e645470,
   kGraph = 0x6e644772,
   kProfile = 0x6e645072,
+  kReader = 0x6e645264,
+  kLayout = 0x6e644c74,
+  kLoader = 0x6e644c64,
+  kLayers = 0x6e644c73,
+  kTrainer = 0x6e645472,
 };
 
 /// Every handle starts with a tag, so that one of another type, as a foreign-function interface may pass, is refused.

@@ -1,4 +1,4 @@
-// Op handles and their schemas, made on first use and kept for the life of the process.
+// Op handles, and the schemas of ops and layers, made on first use and kept for the life of the process.
 
 #include "ndops/ops/registry.h"
 
@@ -7,15 +7,21 @@
 #include <mutex>
 
 #include "array/fork_guard.h"
-#include "bindings/c/values.h"
+#include "bindings/c/graphs.h"
+#include "ndops/train/layers.h"
+#include "ndops/training.h"
 
 using namespace ndops;
 using namespace ndops::c;
 
-struct ndops_op : Handle<Tag::kOp> {  // NOLINT(readability-identifier-naming)
-  explicit ndops_op(const DeclarableOp& declared);
+namespace ndops::c {
 
-  const DeclarableOp& op;
+/// A schema in C's form, which points into the source.
+struct SchemaTables {
+  SchemaTables(const OpSchema& source, int64_t hash);
+  SchemaTables(const SchemaTables&) = delete;
+  SchemaTables& operator=(const SchemaTables&) = delete;
+
   ndops_schema schema{};
 
  private:
@@ -30,11 +36,19 @@ struct ndops_op : Handle<Tag::kOp> {  // NOLINT(readability-identifier-naming)
   std::vector<const ndops_input_schema*> input_list_;
 };
 
+}  // namespace ndops::c
+
+struct ndops_op : Handle<Tag::kOp> {  // NOLINT(readability-identifier-naming)
+  explicit ndops_op(const DeclarableOp& declared) : op(declared), tables(op.schema(), op.getOpHash()) {}
+
+  const DeclarableOp& op;
+  SchemaTables tables;
+};
+
 static_assert(static_cast<int>(Arity::kOptional) == NDOPS_ARITY_OPTIONAL &&
               static_cast<int>(Arity::kMany) == NDOPS_ARITY_MANY);
 
-ndops_op::ndops_op(const DeclarableOp& declared) : op(declared) {
-  const OpSchema& source = op.schema();
+SchemaTables::SchemaTables(const OpSchema& source, int64_t hash) {
   for (const InputSchema& input : source.inputs) {
     inputs_.push_back({input.name.c_str(), literal(to_string(input.types)), static_cast<int32_t>(input.arity),
                        input.as_argument ? add_argument(*input.as_argument) : nullptr});
@@ -45,7 +59,7 @@ ndops_op::ndops_op(const DeclarableOp& declared) : op(declared) {
             .doc = source.doc.c_str(),
             .tier = literal(to_string(source.tier)),
             .derived_from = source.derived_from.c_str(),
-            .hash = op.getOpHash(),
+            .hash = hash,
             .is_differentiable = source.differentiable ? 1 : 0,
             .returns_view = source.returns_view ? 1 : 0,
             .is_random = source.is_random ? 1 : 0,
@@ -60,13 +74,13 @@ ndops_op::ndops_op(const DeclarableOp& declared) : op(declared) {
             .output_count = source.outputs.size()};
 }
 
-const char* const* ndops_op::texts(const std::vector<std::string>& strings) {
+const char* const* SchemaTables::texts(const std::vector<std::string>& strings) {
   std::vector<const char*>& pointers = texts_.emplace_back();
   for (const std::string& string : strings) pointers.push_back(string.c_str());
   return pointers.data();
 }
 
-const ndops_argument_schema* ndops_op::add_argument(const ArgSchema& arg) {
+const ndops_argument_schema* SchemaTables::add_argument(const ArgSchema& arg) {
   arguments_.push_back({.name = arg.name.c_str(),
                         .kind = static_cast<ndops_kind>(arg.kind),
                         .is_required = !arg.optional && !arg.fallback.has_value() ? 1 : 0,
@@ -105,6 +119,16 @@ class OpHandles {
   std::deque<std::vector<const ndops_op*>> lists_;
 };
 
+struct LayerKinds {
+  LayerKinds() {
+    for (const OpSchema& kind : source) schemas.push_back(&tables.emplace_back(kind, 0).schema);
+  }
+
+  std::vector<OpSchema> source = Layers::kinds();
+  std::deque<SchemaTables> tables;
+  std::vector<const ndops_schema*> schemas;
+};
+
 OpHandles& handles() {
   static auto* const instance = new OpHandles;
   return *instance;
@@ -128,5 +152,12 @@ ndops_status ndops_load_ops_library(const char* path) {
 }
 
 ndops_status ndops_op_schema(const ndops_op* op, const ndops_schema** schema) {
-  return guarded([&] { given(schema, "schema") = &checked(op, "op").schema; });
+  return guarded([&] { given(schema, "schema") = &checked(op, "op").tables.schema; });
+}
+
+ndops_status ndops_layer_kinds(const ndops_schema* const** kinds, size_t* count) {
+  return guarded([&] {
+    static const auto* const all = new LayerKinds;
+    show(all->schemas, kinds, count, "kinds");
+  });
 }

@@ -1,5 +1,6 @@
 #include <array>
 #include <stdexcept>
+#include <utility>
 
 #include "bindings/c/handles.h"
 #include "ndops/array/version.h"
@@ -11,11 +12,41 @@ namespace {
 constexpr std::size_t kLongestMessage = 2047;
 constinit thread_local std::array<char, kLongestMessage + 1> last_error{};
 
-ndops_status report(ndops_status status, std::string_view message) noexcept {
+struct Cause {
+  void drop() {
+    const Cause dropped = std::exchange(*this, {});
+    if (dropped.pointer != nullptr && dropped.deleter != nullptr) dropped.deleter(dropped.pointer);
+  }
+
+  void* pointer = nullptr;
+  ndops_deleter deleter = nullptr;
+};
+constinit thread_local Cause last_cause;
+
+/// It takes the thread's message and cause along, since a loader hands it to another thread.
+struct CallbackFailure : std::runtime_error {
+  explicit CallbackFailure(ndops_status returned)
+      : std::runtime_error(last_error[0] != '\0' ? last_error.data() : "the callback failed"),
+        status(returned),
+        cause(new Cause, [](Cause* untaken) {
+          untaken->drop();
+          delete untaken;
+        }) {
+    std::swap(*cause, last_cause);
+  }
+
+  ndops_status status;
+  std::shared_ptr<Cause> cause;
+};
+
+ndops_status report(ndops_status status, std::string_view message, Cause cause = {}) noexcept {
+  last_cause.drop();
+  last_cause = cause;
   std::size_t length = std::min(message.size(), kLongestMessage);
   const auto continues_a_character = [&](std::size_t at) { return (message[at] & 0xC0) == 0x80; };
   while (length > 0 && length < message.size() && continues_a_character(length)) --length;
-  last_error[message.copy(last_error.data(), length)] = '\0';
+  std::char_traits<char>::move(last_error.data(), message.data(), length);  // it may be the old message
+  last_error[length] = '\0';
   return status;
 }
 
@@ -33,7 +64,7 @@ ndops_status report_exception() noexcept {
   } catch (const Error& error) {
     return report(static_cast<ndops_status>(error.code()), error.what());
   } catch (const CallbackFailure& failure) {
-    return last_error[0] != '\0' ? failure.status : report(failure.status, "the callback failed");
+    return report(failure.status, failure.what(), std::exchange(*failure.cause, {}));
   } catch (const std::bad_alloc&) {
     return report(NDOPS_OUT_OF_MEMORY, "out of memory");
   } catch (const std::length_error&) {
@@ -45,10 +76,22 @@ ndops_status report_exception() noexcept {
   }
 }
 
-void forget_error() noexcept { last_error[0] = '\0'; }
+void forget_error() noexcept { report(NDOPS_OK, ""); }
+
+void fail_as_callback(ndops_status status) { throw CallbackFailure(status); }
 
 }  // namespace ndops::c
 
 int32_t ndops_abi_version() { return NDOPS_ABI_VERSION; }
 const char* ndops_version() { return ndops::version().data(); }  // NOLINT(bugprone-suspicious-stringview-data-usage)
 const char* ndops_last_error() { return ndops::c::last_error.data(); }
+
+ndops_status ndops_fail(const char* message, void* cause, ndops_deleter deleter) {
+  using ndops::c::report;
+  return message != nullptr ? report(NDOPS_OTHER_ERROR, message, {cause, deleter})
+                            : report(NDOPS_INVALID_ARGUMENT, "'message' is null", {cause, deleter});
+}
+
+void* ndops_take_cause(ndops_deleter deleter) {
+  return ndops::c::last_cause.deleter == deleter ? std::exchange(ndops::c::last_cause, {}).pointer : nullptr;
+}

@@ -1,4 +1,4 @@
-/* The C API of ndops. It is C99, and its ABI only grows.
+/* The C API of ndops. It is C99, and its ABI only grows. ndops/training.h has the part for data and training.
  *
  * - A function that can fail returns a status. On failure it has changed none of its outputs, and ndops_last_error()
  *   says why. No exception leaves a function.
@@ -47,6 +47,14 @@ enum {
 };
 /* The message of the calling thread's latest failure, or "". Valid until that thread's next failure. */
 NDOPS_C_API const char* ndops_last_error(void);
+
+typedef void (*ndops_deleter)(void* context);
+/* For a callback to return: it gives NDOPS_OTHER_ERROR, and the call that the callback ends fails with this message,
+ * on whichever thread that is. The cause, such as another language's exception, may be null. It goes along with the
+ * message, and is passed to the deleter, if any, when that is dropped or replaced. */
+NDOPS_C_API ndops_status ndops_fail(const char* message, void* cause, ndops_deleter deleter);
+/* The cause of the calling thread's latest failure if it came with that deleter, and else null. It is then yours. */
+NDOPS_C_API void* ndops_take_cause(ndops_deleter deleter);
 
 /* ---- Handles and plain values */
 
@@ -117,7 +125,6 @@ NDOPS_C_API ndops_status ndops_array_create(ndops_dtype dtype, const int64_t* sh
 NDOPS_C_API ndops_status ndops_array_from_data(ndops_dtype dtype, const int64_t* shape, size_t rank, const void* data,
                                                size_t bytes, ndops_array** result);
 
-typedef void (*ndops_deleter)(void* context);
 enum { NDOPS_BORROW_READ_ONLY = 1 };
 /* Uses the caller's memory, whose first element is at `data`, aligned to the element's size. Strides count elements and
  * may be 0 or negative; null means row-major. The deleter, if any, runs once, on the thread that lets go of the last

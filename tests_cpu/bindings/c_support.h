@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "ndops/ndops.h"
+#include "ndops/training.h"
 
 #define EXPECT_OK(call) EXPECT_EQ(call, NDOPS_OK) << ndops_last_error()
 #define ASSERT_OK(call) ASSERT_EQ(call, NDOPS_OK) << ndops_last_error()

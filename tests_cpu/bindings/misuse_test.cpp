@@ -20,6 +20,9 @@ ndops_status with_nulls(ndops_status (*function)(Parameters...), int count) {
   return function(value.template operator()<Parameters>()...);
 }
 
+template <class T, class... Others>
+constexpr bool kIsAnyOf = (std::is_same_v<T, Others> || ...);
+
 /// The same with a handle of the wrong type for every handle, and zeroed memory behind every other pointer.
 template <class... Parameters>
 ndops_status with_wrong_handles(ndops_status (*function)(Parameters...), ndops_array* array, ndops_list* list) {
@@ -27,9 +30,9 @@ ndops_status with_wrong_handles(ndops_status (*function)(Parameters...), ndops_a
   bool takes_a_handle = false;
   const auto value = [&]<class T>() {
     using Pointee = std::remove_const_t<std::remove_pointer_t<T>>;
-    constexpr bool kIsOther = std::is_same_v<Pointee, ndops_list> || std::is_same_v<Pointee, ndops_op> ||
-                              std::is_same_v<Pointee, ndops_args> || std::is_same_v<Pointee, ndops_tape> ||
-                              std::is_same_v<Pointee, ndops_graph> || std::is_same_v<Pointee, ndops_profile>;
+    constexpr bool kIsOther =
+        kIsAnyOf<Pointee, ndops_list, ndops_op, ndops_args, ndops_tape, ndops_graph, ndops_profile, ndops_reader,
+                 ndops_layout, ndops_loader, ndops_layers, ndops_trainer>;
     if constexpr (kIsOther || std::is_same_v<Pointee, ndops_array>) {
       takes_a_handle = true;
       return static_cast<T>(kIsOther ? static_cast<void*>(array) : list);
@@ -88,6 +91,11 @@ TEST(CMisuse, ReleasingNullDoesNothing) {
   ndops_tape_release(nullptr);
   ndops_graph_release(nullptr);
   ndops_profile_release(nullptr);
+  ndops_reader_release(nullptr);
+  ndops_layout_release(nullptr);
+  ndops_loader_release(nullptr);
+  ndops_layers_release(nullptr);
+  ndops_trainer_release(nullptr);
   ndops_dlpack_release(nullptr);
   ndops_dlpack_unversioned_release(nullptr);
   EXPECT_EQ(values_of(make({}, {1})), Values{1});

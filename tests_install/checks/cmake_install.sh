@@ -2,7 +2,7 @@
 # An install that has been moved is complete, and serves the command and C and C++ projects.
 source "$(dirname "$0")/../common.sh"
 
-files=(bin/ndops include/ndops/{ndops.h,ndops.hpp,testing/op_checks.h} share/ndops/ndg.fbs
+files=(bin/ndops include/ndops/{ndops.h,training.h,ndops.hpp,testing/op_checks.h} share/ndops/ndg.fbs
   share/doc/ndops/licenses/{LICENSE,NOTICE,INDEX.txt} "$libdir"/libndops{.so,.a,_testing.a})
 if [[ -f $build/lib/libndops_cuda.so && $(setting NDOPS_CUDA) != OFF ]]; then files+=("$libdir/libndops_cuda.so"); fi
 if is_on NDOPS_BUILD_JAVA; then files+=(share/java/ndops.jar); fi
