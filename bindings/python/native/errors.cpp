@@ -36,6 +36,15 @@ void refuse_type(const std::string& what, const char* expected, nb::handle value
 }
 
 void raise_status(ndops_status status, Also also) {
+  if (const Owned<Loan, end_loan> cause{static_cast<Loan*>(ndops_take_cause(end_loan))}) {
+    PyObject* const raised = cause->owner;
+    PyErr_Restore(Py_NewRef(Py_TYPE(raised)), Py_NewRef(raised), PyException_GetTraceback(raised));
+    throw nb::python_error();
+  }
+  if (status == NDOPS_OTHER_ERROR && is_shut_out()) {
+    PyErr_SetNone(PyExc_SystemExit);  // which ends a daemon thread quietly
+    throw nb::python_error();
+  }
   refuse(ndops_last_error(), status == NDOPS_INVALID_ARGUMENT ? also : Also::kNothing, status);
 }
 

@@ -1,3 +1,5 @@
+#include "graph.h"
+
 #include <span>
 
 #include "callbacks.h"
@@ -20,38 +22,11 @@ class Texts {
   std::vector<const char*> texts_;
 };
 
-/// A dict of numbers and texts, which it keeps alive.
-class Keywords {
- public:
-  explicit Keywords(nb::handle entries) : copy_(checked<nb::dict>(PyDict_Copy(entries.ptr()))) {
-    for (const auto [key, value] : copy_) {
-      const char* const name = to_text(key, "a name");
-      if (nb::isinstance<nb::str>(value)) {
-        keywords_.push_back({name, {NDOPS_KIND_STRING, 0, 0, to_text(value, name)}});
-        continue;
-      }
-      if (!is_number(value)) refuse_type(std::string("'") + name + "'", "a bool, a number or a str", value);
-      keywords_.push_back({name, to_number(value, false)});
-    }
-  }
-
-  const ndops_keyword* data() const { return keywords_.data(); }
-  size_t size() const { return keywords_.size(); }
-
- private:
-  nb::dict copy_;
-  std::vector<ndops_keyword> keywords_;
-};
-
-nb::list python_texts(std::span<const char* const> texts) {
-  nb::list result;
-  for (const char* const text : texts) result.append(python_text(text));
-  return result;
-}
-
 class Graph {
  public:
   explicit Graph(ndops_graph* graph) : graph_(graph) {}
+
+  const ndops_graph* handle() const { return graph_.get(); }
 
   /// The graph that a call of the C API leaves in its last parameter.
   template <class Call>
@@ -166,7 +141,7 @@ class Graph {
 
   template <auto Change>
   Graph with(nb::handle entries) const {
-    const Keywords keywords(entries);
+    const NamedValues keywords(entries);
     return from([&](ndops_graph** result) { return Change(graph_.get(), keywords.data(), keywords.size(), result); });
   }
 
@@ -235,6 +210,9 @@ Graph trace(nb::handle function, nb::handle inputs, nb::handle weights) {
 }
 
 }  // namespace
+
+const ndops_graph* graph_of(nb::handle graph) { return nb::cast<const Graph&>(graph).handle(); }
+nb::object python_graph(ndops_graph* graph) { return nb::cast(Graph(graph)); }
 
 void define_graph(nb::module_& module) {
   using nb::arg;

@@ -12,6 +12,9 @@ namespace ndops_python {
 namespace {
 
 std::atomic<int> calls_under_way{0};
+/// Those on threads that aren't Python's, such as a loader's.
+std::atomic<int> callbacks_under_way{0};
+std::atomic<std::thread::id> exiting_thread;
 std::atomic<Loan*> ended_loans{nullptr};
 
 /// Before 3.14, Python ends a daemon thread that asks for the GIL during shutdown by unwinding its stack, which aborts
@@ -70,10 +73,48 @@ int release_ended_loans(void* /*unused*/) {
   return 0;
 }
 
+/// Python would stop a loader's thread in the middle of a transform, and the loader would then wait for it forever.
+void end_callbacks() {
+  exiting_thread = std::this_thread::get_id();
+  without_gil([] {
+    while (callbacks_under_way > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    return NDOPS_OK;
+  });
+}
+
 }  // namespace
 
+bool is_shut_out() {
+  const std::thread::id exiting = exiting_thread;
+  return exiting != std::thread::id() && exiting != std::this_thread::get_id();
+}
+
+bool with_gil(const std::function<void()>& body) {
+  if (holds_gil()) {
+    body();
+    return true;
+  }
+  if (PyThreadState* const own = PyGILState_GetThisThreadState()) {
+    if (is_shut_out()) return false;
+    acquire_gil(own);
+    body();
+    release_gil();
+    return true;
+  }
+  ++callbacks_under_way;
+  const bool may_enter = !is_shut_out();
+  if (may_enter) {
+    const PyGILState_STATE state = PyGILState_Ensure();
+    body();
+    PyGILState_Release(state);
+  }
+  --callbacks_under_way;
+  return may_enter;
+}
+
 void watch_exit() {
-  pthread_atfork(nullptr, nullptr, [] { calls_under_way = 0; });
+  pthread_atfork(nullptr, nullptr, [] { calls_under_way = callbacks_under_way = 0; });
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function(end_callbacks));
   Py_AtExit([] {
     while (calls_under_way > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   });

@@ -3,6 +3,7 @@
 
 #include <ndops/ndops.h>
 
+#include <functional>
 #include <initializer_list>
 
 #include "module.h"
@@ -30,6 +31,12 @@ template <class Call>
 ndops_status without_gil_unless(bool is_tiny, const Call& call) {
   return is_tiny ? call() : without_gil(call);
 }
+
+/// For a callback on any thread: runs the body, which throws nothing, with the GIL. Once Python has begun to exit, it
+/// does so only on the exiting thread, and else returns false.
+bool with_gil(const std::function<void()>& body);
+/// Whether with_gil would return false.
+bool is_shut_out();
 
 /// A Python object's memory, lent as a buffer or by keeping its owner alive.
 struct Loan {

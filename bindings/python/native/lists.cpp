@@ -48,8 +48,9 @@ nb::dict python_dict(const ndops_list* list) {
   return arrays;
 }
 
-Handles::Handles(nb::handle arrays) {
-  for (const nb::handle array : items_of(arrays)) handles_.push_back(arrays_.emplace_back(to_array(array)).get());
+Handles::Handles(nb::handle arrays, bool allows_gaps) {
+  for (const nb::handle array : items_of(arrays))
+    handles_.push_back(allows_gaps && array.is_none() ? nullptr : arrays_.emplace_back(to_array(array)).get());
 }
 
 }  // namespace ndops_python

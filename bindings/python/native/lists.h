@@ -28,7 +28,8 @@ nb::dict python_dict(const ndops_list* list);
 /// The handles of a sequence of arrays, which it keeps alive.
 class Handles {
  public:
-  explicit Handles(nb::handle arrays);
+  /// With `allows_gaps`, None gives a null handle.
+  explicit Handles(nb::handle arrays, bool allows_gaps = false);
 
   const ndops_array* const* data() const { return handles_.data(); }
   size_t size() const { return handles_.size(); }

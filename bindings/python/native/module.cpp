@@ -28,6 +28,8 @@ NB_MODULE(_native, module) {
   define_tape(module);
   define_graph(module);
   define_control_flow(module);
+  define_data(module);
+  define_training(module);
   define_files(module);
   define_runtime(module);
 }

@@ -1,6 +1,8 @@
 // The registry, as plain Python data for ndops/_schema.py.
 #include "schemas.h"
 
+#include <ndops/training.h>
+
 #include <span>
 
 #include "errors.h"
@@ -65,8 +67,7 @@ nb::dict describe_input(const ndops_input_schema& input) {
   return result;
 }
 
-nb::dict describe(nb::handle name) {
-  const ndops_schema& schema = schema_of(find_op(name));
+nb::dict describe_schema(const ndops_schema& schema) {
   nb::list inputs;
   for (const auto* const input : std::span(schema.inputs, schema.input_count)) inputs.append(describe_input(*input));
   nb::list arguments;
@@ -82,6 +83,17 @@ nb::dict describe(nb::handle name) {
   result["outputs"] = texts(schema.outputs, schema.output_count);
   result["has_many_outputs"] = schema.has_many_outputs != 0;
   result["returns_view"] = schema.returns_view != 0;
+  return result;
+}
+
+nb::dict describe(nb::handle name) { return describe_schema(schema_of(find_op(name))); }
+
+nb::list layer_kinds() {
+  const ndops_schema* const* kinds = nullptr;
+  size_t count = 0;
+  check(ndops_layer_kinds(&kinds, &count));
+  nb::list result;
+  for (const ndops_schema* const kind : std::span(kinds, count)) result.append(describe_schema(*kind));
   return result;
 }
 
@@ -119,6 +131,7 @@ const ndops_schema& schema_of(const ndops_op* op) {
 
 void define_schemas(nb::module_& module) {
   module.def("describe_op", describe, nb::arg("name"));
+  module.def("layer_kinds", layer_kinds);
   module.def("aliases_by_name", aliases_by_name);
   module.def("load_ops_library", load_ops_library, nb::arg("path"));
 }

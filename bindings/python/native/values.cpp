@@ -158,6 +158,12 @@ nb::str python_text(const char* text) {
   return checked<nb::str>(PyUnicode_DecodeUTF8(text, static_cast<Py_ssize_t>(std::strlen(text)), "backslashreplace"));
 }
 
+nb::list python_texts(std::span<const char* const> texts) {
+  nb::list result;
+  for (const char* const text : texts) result.append(python_text(text));
+  return result;
+}
+
 std::string to_path(nb::handle path) {
   PyObject* encoded = nullptr;
   if (PyUnicode_FSConverter(path.ptr(), &encoded) == 0) throw nb::python_error();
@@ -181,6 +187,25 @@ size_t dtype_size(ndops_dtype dtype) {
   size_t bytes = 0;
   check(ndops_dtype_size(dtype, &bytes));
   return bytes;
+}
+
+NamedValues::NamedValues(nb::handle entries) : copy_(checked<nb::dict>(PyDict_Copy(entries.ptr()))) {
+  for (const auto [key, value] : copy_) {
+    const char* const name = to_text(key, "a name");
+    keywords_.push_back({name, converted(name, value)});
+  }
+}
+
+ndops_value NamedValues::converted(const char* name, nb::handle value) {
+  const std::string label = std::string("'") + name + "'";
+  if (is_number(value)) return to_number(value, false);
+  if (PyUnicode_Check(value.ptr())) return {NDOPS_KIND_STRING, 0, 0, to_text(value, label.c_str())};
+  if (PySequence_Check(value.ptr()) != 0) {
+    const std::vector<int64_t>& list = lists_.emplace_back(to_integers(value, label.c_str()));
+    return {NDOPS_KIND_INTS, std::ssize(list), 0, list.data()};
+  }
+  if (PyIndex_Check(value.ptr()) != 0) return {NDOPS_KIND_INT, to_integer(value, label.c_str()), 0, nullptr};
+  return {NDOPS_KIND_FLOAT, 0, to_real(value, label.c_str()), nullptr};
 }
 
 ndops_device to_device(nb::handle name) {

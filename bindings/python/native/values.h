@@ -4,6 +4,7 @@
 #include <ndops/ndops.h>
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,7 @@ nb::tuple python_shape(const int64_t* extents, size_t rank);
 /// Valid as long as the object.
 const char* to_text(nb::handle value, const char* what);
 nb::str python_text(const char* text);
+nb::list python_texts(std::span<const char* const> texts);
 std::string to_path(nb::handle path);
 
 ndops_dtype to_dtype(nb::handle value);
@@ -51,6 +53,23 @@ inline bool is_half(ndops_dtype dtype) { return dtype == NDOPS_FLOAT16 || dtype 
 inline bool is_floating(ndops_dtype dtype) {
   return is_half(dtype) || dtype == NDOPS_FLOAT32 || dtype == NDOPS_FLOAT64;
 }
+
+/// A dict of numbers, texts and sequences of integers, which it keeps alive.
+class NamedValues {
+ public:
+  explicit NamedValues(nb::handle entries);
+  void add(const char* name, const ndops_value& value) { keywords_.push_back({name, value}); }
+
+  const ndops_keyword* data() const { return keywords_.data(); }
+  size_t size() const { return keywords_.size(); }
+
+ private:
+  ndops_value converted(const char* name, nb::handle value);
+
+  nb::dict copy_;
+  std::vector<std::vector<int64_t>> lists_;
+  std::vector<ndops_keyword> keywords_;
+};
 
 ndops_device to_device(nb::handle name);
 nb::str device_name(ndops_device device);
