@@ -5,6 +5,7 @@ check_op("Clip", x, None, high, expected=[np.minimum(x, high)])
 check(make_model([node("Add", ["x", "w"], ["y"])], {"x": x}, ["y"], {"w": w}), {"x": x})
 """
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from onnx import helper, numpy_helper
 
 BFLOAT16 = helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
 DEFAULT_OPSET = 23
+# How many random nodes of each kind are compared. The default reaches each of the 13 element types.
+DRAWS = int(os.environ.get("NDOPS_ONNX_DRAWS", "13"))
 MANUAL = Path(__file__).resolve().parents[1] / "docs" / "onnx.md"
 
 

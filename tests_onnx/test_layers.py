@@ -1,9 +1,4 @@
-"""Convolution, pooling, normalisation, recurrence, attention, resizing and sampling.
-
-NDOPS_ONNX_DRAWS sets how many random nodes of each kind are tried.
-"""
-
-import os
+"""Convolution, pooling, normalisation, recurrence, attention, resizing and sampling."""
 
 import ndops
 import numpy as np
@@ -11,6 +6,7 @@ import pytest
 from layer_cases import MAKERS, Draw, integer_conv, recurrent
 from onnx_support import (
     BFLOAT16,
+    DRAWS,
     assert_outputs,
     check,
     check_op,
@@ -24,11 +20,10 @@ from onnx_support import (
     sample,
 )
 
-DRAWS = int(os.environ.get("NDOPS_ONNX_DRAWS", "24"))
 REAL_MAKERS = [maker for maker in MAKERS if maker is not integer_conv]
 
 
-def cases(maker, count=DRAWS):
+def cases(maker, count=2 * DRAWS):
     for seed in range(count):
         case = maker(Draw(seed))
         print(seed, case.op, case.opset, [np.shape(x) for x in case.inputs], case.attributes)
@@ -63,7 +58,7 @@ def test_random_nodes_agree_with_another_runtime(maker):
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-4), (np.float16, 4e-3), (BFLOAT16, 3e-2)])
 @pytest.mark.parametrize("maker", REAL_MAKERS)
 def test_other_floating_types_are_kept_and_give_what_float32_does(maker, dtype, tolerance):
-    for case in cases(maker, DRAWS // 4):
+    for case in cases(maker, DRAWS // 2):
         if not data_positions(case):
             continue
         expected = run(*model_of(case, retyped(case, dtype, np.float32)))
@@ -76,7 +71,7 @@ def test_other_floating_types_are_kept_and_give_what_float32_does(maker, dtype, 
 @pytest.mark.parametrize("maker", REAL_MAKERS)
 def test_gradients_match_finite_differences(maker):
     step = 1e-7
-    for case in cases(maker, DRAWS // 4):
+    for case in cases(maker, DRAWS // 2):
         sources = [f"x{k}" for k in data_positions(case)]
         if not sources:
             continue
@@ -121,7 +116,7 @@ def test_a_chain_of_image_layers_stays_channels_last_and_prepares_its_filters_on
 def test_only_inputs_that_decide_shapes_are_read():
     deciding = {"Col2Im", "MaxUnpool", "Resize", "Upsample", "AffineGrid", "MaxRoiPool"}
     for maker in MAKERS:
-        for case in cases(maker, DRAWS // 4):
+        for case in cases(maker, DRAWS // 2):
             model, feeds = model_of(case)
             if case.op not in deciding and case.attributes.get("sampling_ratio") != 0:
                 assert load(model).plan(feeds).is_complete

@@ -1,16 +1,14 @@
-"""The numeric operators against ONNX Runtime. NDOPS_ONNX_ROUNDS sets the number of random cases for each."""
+"""The numeric operators against ONNX Runtime."""
 
 import functools
-import os
 from dataclasses import replace
 
 import ndops
 import numpy as np
 import pytest
 from math_cases import FLOATS, MAKERS, Case, Draw, code_of
-from onnx_support import BFLOAT16, assert_outputs, load
+from onnx_support import BFLOAT16, DRAWS, assert_outputs, load
 
-ROUNDS = int(os.environ.get("NDOPS_ONNX_ROUNDS", "12"))
 TOLERANCES = {"float16": 4e-3, "float32": 2e-5, "float64": 1e-6}  # the runtime has float32 constants in float64 code
 
 
@@ -28,7 +26,7 @@ def assert_close(got, wanted, case, tolerance=None):
 @pytest.mark.parametrize("op", MAKERS)
 def test_an_operator_agrees_with_onnx_runtime(op):
     draw = Draw(0)
-    for _ in range(ROUNDS):
+    for _ in range(DRAWS):
         case = MAKERS[op](draw.begin(op))
         constants = [k for k in range(len(case.inputs)) if draw.coin()]
         for got, wanted in zip(case.run(constants), case.expected(), strict=True):
@@ -38,7 +36,7 @@ def test_an_operator_agrees_with_onnx_runtime(op):
 @pytest.mark.parametrize("op", ["Sum", "Pow", "Clip", "Selu", "Gemm", "ReduceL2", "LogSoftmax", "CumSum", "TopK"])
 def test_bfloat16_gives_the_float32_result_rounded(op):
     draw = Draw(0)
-    for _ in range(ROUNDS):
+    for _ in range(DRAWS):
         draw.begin(op).dtype = "float32"
         case = MAKERS[op](draw)
         halves = [x.astype(BFLOAT16) if x is not None and x.dtype == "float32" else x for x in case.inputs]

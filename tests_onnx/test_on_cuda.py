@@ -5,7 +5,6 @@ import os
 import ndops
 import onnx
 import pytest
-from conftest import SKIPPED
 from node_cases import ATOL, RTOL, SUITES, known_failures, tensors
 from onnx_support import assert_outputs, load, run
 
@@ -19,7 +18,7 @@ def test_what_passes_on_the_cpu_passes_on_cuda():
     except ndops.Error as error:
         if "NDOPS_REQUIRE_CUDA" in os.environ:
             raise
-        pytest.exit(f"skipped: {error}", SKIPPED)
+        pytest.skip(str(error))
 
     listed = known_failures()
     passed, faults = 0, []

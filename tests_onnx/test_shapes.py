@@ -1,13 +1,12 @@
 """The operators that make, move and pick elements, and those on sequences and optional values."""
 
-import os
-
 import ndops
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
 from onnx_support import (
     BFLOAT16,
+    DRAWS,
     assert_outputs,
     check,
     check_op,
@@ -23,8 +22,6 @@ from onnx_support import (
 )
 from shape_cases import CASES, INT64_MAX, INT64_MIN, Draw, ints
 
-# How many random nodes of each operator are compared.
-COUNT = int(os.environ.get("NDOPS_TEST_NODES", "13"))
 NEWEST_OF_ONNXRUNTIME = 25
 TYPES = ["float32", "float64", "float16", BFLOAT16, "bool", *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64))]
 X = np.array([1, 2, 3, 4], "float32")
@@ -59,7 +56,7 @@ def right_outputs(op_type, inputs, attributes):
 
 @pytest.mark.parametrize("name", CASES)
 def test_random_nodes_of_every_type_and_opset_match_onnxruntime(name):
-    for seed in range(COUNT):
+    for seed in range(DRAWS):
         op_type, inputs, attributes = random_node(name, seed)
         dtype = TYPES[seed % len(TYPES)]
         # ONNX Runtime has few types for each operator, so it is given the same numbers in float32.
@@ -98,7 +95,7 @@ def test_ranges_have_onnxruntimes_lengths(dtype):
 
 
 def test_suppression_matches_onnxruntime():
-    for seed in range(COUNT):
+    for seed in range(DRAWS):
         draw = Draw(seed)
         batch, classes, count = draw.number(1, 3), draw.number(1, 3), draw.one_of(0, 1, 8, 40, 300)
         inputs = [draw.data([batch, count, 4], 6), draw.data([batch, classes, count], 20) / 20]
