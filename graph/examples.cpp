@@ -106,7 +106,60 @@ Examples of_loop(ArraySpan inputs, const Args& args) {
   return results;
 }
 
+/// An example of each value, with `extent` for the inputs' unknown ones. It is undefined where planning fails.
+Arrays planned_values(const Program& program, int64_t extent) {
+  Arrays made = Arrays::filled(program.last_use.size());
+  const auto attempt = [](const auto& step) {
+    try {
+      step();
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  std::size_t value = 0;
+  for (const ValueInfo& input : program.inputs) {
+    NDArray& example = made[value++];
+    if (!input.shape.has_rank()) continue;
+    Dims shape;
+    for (const Extent& axis : input.shape.extents()) shape.push_back(axis.is_known() ? axis.least() : extent);
+    attempt([&] { example = placeholder(input.dtype, shape); });
+  }
+  for (const Program::Weight& weight : program.weights)
+    made[value++] = weight.array.size() <= kLargestFolded ? weight.array : without_elements(weight.array);
+
+  // A recurrent layer takes as long to expand as its axis is, and a file can claim any length.
+  constexpr int64_t kLongestAxis = int64_t{1} << 16U;
+  const auto is_usable = [&](int input) {
+    return input == Program::kAbsent ||
+           (made[input].defined() &&
+            std::ranges::all_of(made[input].shape(), [](int64_t n) { return n <= kLongestAxis; }));
+  };
+  for (const GraphNode& node : program.nodes) {
+    if (node.op->schema().uses_lists || !std::ranges::all_of(node.inputs, is_usable)) continue;
+    Arrays operands;
+    for (const int input : node.inputs) operands.push_back(input == Program::kAbsent ? NDArray() : made[input]);
+    attempt([&] {
+      std::ranges::copy(checked_outputs(program, node, by_expanding(*node.op, operands, node.args)),
+                        made.begin() + node.first_output);
+    });
+  }
+  return made;
+}
+
 }  // namespace
+
+std::vector<std::optional<DataType>> planned_output_types(const Program& program) {
+  std::vector<std::optional<DataType>> types(program.outputs.size());
+  for (const int64_t extent : {1, 96}) {  // the first suits any broadcast, and the second most windows
+    const Arrays made = planned_values(program, extent);
+    for (std::size_t k = 0; k < types.size(); ++k) {
+      if (const NDArray& output = made[program.output_values[k]]; output.defined()) types[k] = output.dtype();
+    }
+    if (std::ranges::all_of(types, &std::optional<DataType>::has_value)) break;
+  }
+  return types;
+}
 
 Examples example_results(const DeclarableOp& op, ArraySpan inputs, const Args& args) {
   require(!op.schema().uses_lists, "a branch or a loop that keeps lists can't be called inside a trace");

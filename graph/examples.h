@@ -15,4 +15,7 @@ struct Examples {
 /// loop are gone through once.
 Examples example_results(const DeclarableOp& op, ArraySpan inputs, const Args& args);
 
+/// For each output, the type that planning finds without any data, if it gets that far.
+std::vector<std::optional<DataType>> planned_output_types(const Program& program);
+
 }  // namespace ndops

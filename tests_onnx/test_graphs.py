@@ -16,6 +16,17 @@ def refusal(model):
     return str(caught.value)
 
 
+def test_an_output_without_a_type_is_listed_with_the_one_that_it_gives():
+    nodes = [
+        node("Greater", ["x", "x"], ["flags"]),
+        node("MaxPool", ["x"], ["pooled", "places"], kernel_shape=[5]),
+        node("Compress", ["x", "mask"], ["some"]),
+    ]
+    inputs = {"x": ("float64", ["n", 2, "length"]), "mask": ("bool", [3])}
+    graph = load(make_model(nodes, inputs, dict.fromkeys(["flags", "pooled", "places"])))
+    assert [spec.dtype for spec in graph.outputs.values()] == [np.dtype(t) for t in ("bool", "float64", "int64")]
+
+
 def test_symbolic_axes_take_any_extent_and_keep_their_names():
     like = ("float32", ["batch", None, -1, 3])
     graph = load(make_model([node("Neg", ["x"], ["y"])], {"x": like}, {"y": ("float32", None)}))

@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "graph/examples.h"
 #include "graph/formats.h"
 
 namespace ndops::onnx {
@@ -134,9 +135,12 @@ Program Importer::run() {
   add_nodes(graph.node(), scope);
 
   std::unordered_set<std::string_view> output_names;
+  std::vector<std::size_t> untyped;
   for (const ValueInfoProto& output : graph.output()) {
     if (!output_names.insert(output.name()).second) continue;
     const ValueInfoProto* const stated = declared(scope, output.name());
+    if (stated == nullptr || !element_type(stated->type().tensor_type().elem_type()))
+      untyped.push_back(output_names.size() - 1);
     builder_.output(result(scope, output.name()), port(stated != nullptr ? *stated : output, "output"));
   }
   refusals_.throw_if_any();
@@ -146,6 +150,10 @@ Program Importer::run() {
   }
   Program program = builder_.finish();
   assign_statistics(program);
+  if (!untyped.empty()) {
+    const std::vector<std::optional<DataType>> types = planned_output_types(program);
+    for (const std::size_t k : untyped) program.outputs[k].dtype = types[k].value_or(kFloat32);
+  }
   program.input_shapes = Program::Shapes::kExported;
   program.metadata = metadata_of(model_, frame.opset);
   return program;
