@@ -129,5 +129,16 @@ TEST_F(WarmLoops, AGraphWithALoopAndWorkOnWeightsAllocatesNothing) {
   EXPECT_EQ(allocations_once_warm([&] { graph.run({images}); }), 0);
 }
 
+TEST_F(WarmLoops, ImportedModelsAllocateNothing) {
+  for (const auto& [file, shape] : {std::pair("attention.onnx", Dims{4, 12, 32}),
+                                    {"convolution.onnx", Dims{4, 3, 16, 16}},
+                                    {"perceptron.fb", Dims{4, 2}}}) {
+    const Graph graph = Graph::load(std::filesystem::path(SMALL_MODELS) / file);
+    const NDArray x = NDArray::ones(shape);
+    EXPECT_TRUE(graph.plan({x}).is_complete) << file;
+    EXPECT_EQ(allocations_once_warm([&] { graph.run({x}); }), 0) << file;
+  }
+}
+
 }  // namespace
 }  // namespace ndops::test
