@@ -16,7 +16,9 @@ class StretchPlanner {
       : program_(program),
         frame_(frame),
         context_(context),
-        expander_(context.device, {context.options.merge_repeats, context.options.drop_unused}) {}
+        expander_(context.device, {.merges_repeats = context.options.merge_repeats,
+                                   .drops_dead_steps = context.options.drop_unused,
+                                   .keeps_checks = true}) {}
 
   Stretch plan(std::size_t begin) {
     std::size_t end = begin;
@@ -108,7 +110,7 @@ Stretch plan_stretch(const Program& program, std::size_t begin, const Frame& fra
 }
 
 void Stretch::run(Frame& frame, Profiler* profiler) const {
-  if (!plan.steps.empty() || !results.empty()) {
+  if (!plan.steps.empty() || !plan.results.empty()) {
     Arrays arrays;
     for (const int value : inputs) arrays.push_back(frame.array(value));
     arrays = plan.run(arrays, profiler);

@@ -16,7 +16,7 @@ struct Stretch {
   std::size_t end;  ///< The position of the node that it stops before, or the number of nodes.
   Plan plan;
   std::vector<int> inputs;   ///< The plan's, as values.
-  std::vector<int> results;  ///< Likewise.
+  std::vector<int> results;  ///< Likewise, but without the checks that nothing reads, which come last.
   std::vector<std::pair<int, NDArray>> constants;
   std::vector<int> last_uses;
 };

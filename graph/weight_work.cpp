@@ -14,13 +14,18 @@ using detail::ArrayAccess;
 /// Each plan computes its constants anew, so small ones are compared by their elements.
 constexpr int64_t kLargestCompared = 4096;
 
+bool is_compared(const NDArray& constant) {
+  const auto [low, high] = constant.shape_info().reach();
+  return (high - low) * size_of(constant.dtype()) <= kLargestCompared;
+}
+
 CallKey identity_of(const NDArray& source, bool is_weight) {
   CallKey key;
   key.add(source.shape_info().buffer());
   const auto [low, high] = source.shape_info().reach();
   const int width = size_of(source.dtype());
   const int64_t bytes = (high - low) * width;
-  if (is_weight || bytes > kLargestCompared) {
+  if (is_weight) {
     key.add(&ArrayAccess::buffer(source));
     key.add(ArrayAccess::byte_offset(source));
     return key;
@@ -58,16 +63,16 @@ std::shared_ptr<WeightResults::Entry> WeightResults::share(const CallKey& key) {
   }
   std::weak_ptr<Entry>& entry = entries_[key];
   std::shared_ptr<Entry> shared = entry.lock();
-  if (!shared) entry = shared = std::make_shared<Entry>();
+  if (!shared) entry = shared = std::make_shared<Entry>(Entry{0, nullptr, ++entry_count_});
   return shared;
 }
 
 int WeightWork::add_source(const NDArray& array, bool is_weight) {
-  values_.push_back({.source = array, .is_weight = is_weight});
+  // A constant may be a view of a weight, so one that is known by its buffer must be followed by its version too.
+  values_.push_back({.source = array, .is_weight = is_weight || !is_compared(array)});
   return static_cast<int>(values_.size()) - 1;
 }
 
-/// A plan that holds an entry also holds those that it was made from, so their addresses can't come to mean others.
 void WeightWork::add_to_key(CallKey& key, const Place& place) {
   if (place.base < 0) {
     key.add(int64_t{0});
@@ -75,7 +80,7 @@ void WeightWork::add_to_key(CallKey& key, const Place& place) {
   }
   Value& value = values_[place.base];
   if (value.call < 0 && !value.identity) value.identity = results_->share(identity_of(value.source, value.is_weight));
-  key.add(value.call < 0 ? value.identity.get() : calls_[value.call].entry.get());
+  key.add(value.call < 0 ? value.identity->number : calls_[value.call].entry->number);
   key.add(IntSpan{value.call < 0 ? 0 : place.base - calls_[value.call].step.outputs[0].base, place.offset});
   key.add(place.info.buffer());
 }
@@ -155,7 +160,7 @@ void WeightWork::refresh(const Stamps& stamps) const {
   for (int k = 0; k < step_count(); ++k) {
     const auto& [step, entry, is_held] = calls_[k];
     if (must_run(k)) {
-      *entry = {};  // first, so that its memory can serve again
+      entry->set(0, nullptr);  // first, so that its memory can serve again
       Arrays inputs;
       for (const Place& input : step.inputs) {
         if (input.base < 0) {
@@ -168,7 +173,7 @@ void WeightWork::refresh(const Stamps& stamps) const {
         }
       }
       made[k] = std::make_shared<const Arrays>(run_step(step, inputs, device_));
-      if (is_held) *entry = {stamps[step.outputs[0].base], made[k]};
+      if (is_held) entry->set(stamps[step.outputs[0].base], made[k]);
     } else if (last_user[k] >= 0) {
       made[k] = entry->value;
     }
@@ -200,9 +205,9 @@ WeightWork::Current WeightWork::current() const {
   for (const auto& [step, entry, is_held] : preparations_) {
     const Place& input = step.inputs[0];
     if (entry->stamp != now[input.base]) {
-      *entry = {};
+      entry->set(0, nullptr);
       std::byte* const base = ArrayAccess::acquire(*current.held[values_[input.base].held], device_, Access::kRead);
-      *entry = {now[input.base], step.kernel->prepare({base + input.offset, &input.info}, step.args)};
+      entry->set(now[input.base], step.kernel->prepare({base + input.offset, &input.info}, step.args));
     }
     current.prepared.push_back(current.owners.emplace_back(entry->value).get());
   }

@@ -16,6 +16,13 @@ class WeightResults {
   struct Entry {
     std::uint64_t stamp = 0;  ///< Of the versions of the weights that it was made from; 0 before it is made.
     std::shared_ptr<const void> value;
+    /// Stands for it in others' keys. Its address could come to mean another while a plan is being destroyed.
+    std::int64_t number = 0;
+
+    void set(std::uint64_t new_stamp, std::shared_ptr<const void> new_value) {
+      stamp = new_stamp;
+      value = std::move(new_value);
+    }
   };
 
   std::shared_ptr<Entry> share(const CallKey& key);
@@ -23,6 +30,7 @@ class WeightResults {
   ForkSafeMutex table_mutex_;
   std::unordered_map<CallKey, std::weak_ptr<Entry>, CallKey::Hash> entries_;
   std::size_t next_sweep_ = 64;
+  std::int64_t entry_count_ = 0;
   ForkSafeMutex values_mutex_;  // guards what the entries hold; a thread that finds one being made waits for it
 };
 
@@ -39,8 +47,8 @@ class WeightWork {
 
   WeightWork(WeightResults& results, Device device) : results_(&results), device_(device) {}
 
-  /// These two return the number of the first new value. A constant is known by its elements, and a weight by its
-  /// buffer. The step's outputs need only their layouts.
+  /// These two return the number of the first new value. A small constant is known by its elements, and any other
+  /// source by its buffer. The step's outputs need only their layouts.
   int add_source(const NDArray& array, bool is_weight);
   int add_step(Step step);
   /// Makes a value one of `held`, and returns its position there.

@@ -139,6 +139,7 @@ Arrays Expander::add_call(const DeclarableOp& op, ArraySpan inputs, const Args& 
   } else {
     step.first_output = static_cast<int>(list_.slots.size());
     for (const ArraySpec& spec : specs) results.push_back(add_value(spec));
+    if (options_.keeps_checks && depth_ == 0 && op.getOpName() == "checked") check_slots_.insert(step.first_output);
     list_.steps.push_back(std::move(step));
   }
   if (options_.merges_repeats && !op.rules().stateful) calls_.emplace(key, results);
@@ -152,6 +153,10 @@ void Expander::drop_dead_steps() {
   std::vector<CallList::Step> live;
   for (CallList::Step& step : std::views::reverse(list_.steps)) {
     const auto first = used_.begin() + step.first_output;
+    if (!*first && check_slots_.contains(step.first_output)) {
+      list_.results.push_back(step.first_output);
+      *first = true;
+    }
     const bool is_dead = std::find(first, first + std::ssize(step.specs), true) == first + std::ssize(step.specs);
     if (is_dead && options_.drops_dead_steps) continue;
     const auto use = [&](int slot) {

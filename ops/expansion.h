@@ -1,6 +1,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "ops/call_key.h"
 #include "ops/call_list.h"
@@ -16,6 +17,8 @@ struct ExpansionOptions {
   bool drops_dead_steps = true;
   /// Rounds the float32 inputs of matrix products and convolutions to bfloat16, and widens their results again.
   bool narrows_products = false;
+  /// A call of `checked` outside any composite runs even if nothing reads its elements; it is then a further result.
+  bool keeps_checks = false;
 };
 
 /// The tracer that turns code made of ops into a CallList.
@@ -57,6 +60,7 @@ class Expander final : public Tracer {
   SmallVector<int, 8> input_slots_;
   std::unordered_map<CallKey, int, CallKey::Hash> constants_;
   std::unordered_map<CallKey, Arrays, CallKey::Hash> calls_;
+  std::unordered_set<int> check_slots_;
   std::vector<bool> used_;
 };
 

@@ -189,6 +189,33 @@ TEST(Passes, SkipWorkOnUnchangedWeightsForEveryShape) {
   EXPECT_EQ(runs_giving(graph, 9), 50);
 }
 
+TEST(Passes, SeeAReportedWriteToAFewFarApartElements) {
+  std::vector<float> memory(std::size_t{4} * 1000, 1);
+  const NDArray table = NDArray::wrap_read_only(memory.data(), ShapeInfo(kFloat32, {4, 1000}));
+  table.freeze();
+  const NDArray column = table.transpose()[0];
+  const NDArray w = NDArray::ones({300, 4});
+  const Graph graph = trace({}, [&](const NDArray& x) { return x + reduce_sum(w * column); });
+  EXPECT_EQ(graph.run({NDArray::scalar(0.0F)})[0].item<float>(), 1200);
+  memory[3000] = 2;
+  table.set_stale(true);
+  EXPECT_EQ(graph.run({NDArray::scalar(0.0F)})[0].item<float>(), 1500);
+}
+
+TEST(Passes, KeepACheckOfAValueWhoseShapeAloneIsUsed) {
+  const NDArray w = NDArray::ones({300});
+  const Graph graph = trace({2}, [&](const NDArray& x) {
+    const auto guarded_shape = [](const NDArray& y, const char* message) {
+      return shape_of(find_op("checked").evaluate(OpArgsHolder({y, y > 0}, {}, {}, {}, {}, {message}))[0]);
+    };
+    return guarded_shape(x, "bad input") + guarded_shape(w, "bad weight");
+  });
+  EXPECT_EQ(graph.run({NDArray::ones({2})})[0].item<int64_t>(), 302);
+  EXPECT_TRUE(throws_error([&] { graph.run({NDArray::zeros({2})}); }, {"bad input"}));
+  w -= 1;
+  EXPECT_TRUE(throws_error([&] { graph.run({NDArray::ones({2})}); }, {"bad weight"}));
+}
+
 TEST(Passes, KeepNoResultThatIsFarLargerThanItsWeights) {
   const NDArray w = NDArray::ones({1000});
   const Graph graph = trace({}, [&](const NDArray& x) { return x + (w.reshape({-1, 1}) * w); });

@@ -174,6 +174,15 @@ TEST(Assertions, FireForTheValuesThatWaitForThem) {
   EXPECT_EQ(number_of(graph.gradients("direct", {"x"}), "x.grad", 2), -1);
 }
 
+TEST(Assertions, FireWhenOnlyTheShapeOfWhatTheyGuardIsUsed) {
+  Model model;
+  const std::string check = model.op("Assert", {above(model, model.placeholder("x"), 0)}, {}, kBool);
+  model.op("size", {model.add({.op = "neg", .inputs = {"x"}, .waits_for = {check}})}, "count");
+  const Graph graph = model.load();
+  EXPECT_EQ(number_of(graph, "count", 2), 1);
+  EXPECT_TRUE(throws_error([&] { number_of(graph, "count", -2); }, {"assertion failed"}));
+}
+
 TEST(Assertions, FireFromTensorFlowsGuardingBranch) {
   Model model;
   const std::string holds = above(model, model.placeholder("x"), 0);
