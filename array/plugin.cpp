@@ -3,22 +3,12 @@
 #include <dlfcn.h>
 
 #include <cstdlib>
-#include <filesystem>
 
 #include "ndops/array/error.h"
 #include "ndops_build_id.h"
 
 namespace ndops {
 namespace {
-
-std::filesystem::path plugin_path() {
-  const char* const setting = secure_getenv("NDOPS_CUDA_PLUGIN");
-  if (setting != nullptr && *setting != '\0') return setting;
-  Dl_info library{};
-  dladdr(reinterpret_cast<const void*>(&plugin_path), &library);
-  return std::filesystem::path(library.dli_fname != nullptr ? library.dli_fname : "")
-      .replace_filename("libndops_cuda.so");
-}
 
 // Worked out at start-up, because the loader's name for this library may be relative to the working folder.
 const std::filesystem::path kStartFolder = [] {
@@ -27,7 +17,7 @@ const std::filesystem::path kStartFolder = [] {
 }();
 
 std::string load() {
-  const std::filesystem::path path = kStartFolder / plugin_path();
+  const std::filesystem::path path = plugin_path("NDOPS_CUDA_PLUGIN", "libndops_cuda.so");
   if (std::error_code ignored; !std::filesystem::exists(path, ignored)) {
     return text("the plug-in '", path.string(),
                 "' doesn't exist; ndops builds it when it finds a CUDA toolkit and cuDNN");
@@ -43,12 +33,21 @@ std::string load() {
 
 }  // namespace
 
+std::filesystem::path plugin_path(const char* variable, const std::string& file_name) {
+  const char* const setting = secure_getenv(variable);
+  if (setting != nullptr && *setting != '\0') return kStartFolder / setting;
+  Dl_info library{};
+  dladdr(reinterpret_cast<const void*>(&load), &library);
+  return kStartFolder /
+         std::filesystem::path(library.dli_fname != nullptr ? library.dli_fname : "").replace_filename(file_name);
+}
+
 std::string linkage_problem(void* library) {
   Dl_info theirs{};
   Dl_info ours{};
   const void* const symbol = dlsym(library, "ndops_abi_version");
   if (symbol == nullptr || dladdr(symbol, &theirs) == 0) return "isn't linked to libndops.so";
-  dladdr(reinterpret_cast<const void*>(&plugin_path), &ours);
+  dladdr(reinterpret_cast<const void*>(&load), &ours);
   if (theirs.dli_fbase == ours.dli_fbase) return "";
   return text("is linked to the ndops in '", theirs.dli_fname, "', but this one is in '", ours.dli_fname,
               "'; both must use the same shared library");

@@ -3,11 +3,15 @@
 
 set_target_properties(ndops ndops_static ndops_testing ndops_cli ${ndops_layers} PROPERTIES EXCLUDE_FROM_ALL ON)
 install(TARGETS ndops LIBRARY COMPONENT ndops_runtime OPTIONAL NAMELINK_SKIP)
-# Nothing links the plug-in, but the parent has asked for it by setting NDOPS_CUDA.
+# Nothing links the plug-ins, but the parent has asked for them by setting NDOPS_CUDA or NDOPS_MPI.
+set(plugins ${NDOPS_PARALLEL_PLUGINS})
 if(NDOPS_HAS_CUDA)
+  list(APPEND plugins ndops_cuda)
+endif()
+if(plugins)
   set(folder lib)
   if(CMAKE_INSTALL_LIBDIR)
     set(folder "${CMAKE_INSTALL_LIBDIR}")
   endif()
-  install(TARGETS ndops_cuda LIBRARY DESTINATION "${folder}" COMPONENT ndops_runtime)
+  install(TARGETS ${plugins} LIBRARY DESTINATION "${folder}" COMPONENT ndops_runtime)
 endif()

@@ -1,10 +1,40 @@
 #include "graph/planned_function.h"
 
+#include <numeric>
+
 #include "array/unknown_values.h"
 #include "graph/interpreter.h"
 #include "ops/op_rules.h"
 
 namespace ndops {
+namespace {
+
+/// Puts before each stateful step only the steps that it, or an earlier one, needs. What it starts elsewhere then goes
+/// on beside as much of the rest as can be. The planner works out the last uses anew.
+void hasten_stateful_steps(CallList& list) {
+  const std::size_t count = list.steps.size();
+  // For each slot and each step, the first stateful step that needs it.
+  std::vector<std::size_t> slot_due(list.slots.size(), count);
+  std::vector<std::size_t> due(count, count);
+  for (std::size_t k = count; k-- > 0;) {
+    const CallList::Step& step = list.steps[k];
+    if (step.op->rules().stateful) due[k] = k;
+    for (std::size_t out = 0; out < step.specs.size(); ++out)
+      due[k] = std::min(due[k], slot_due[step.first_output + out]);
+    for (const int slot : step.inputs) {
+      if (slot != CallList::kAbsent) slot_due[slot] = std::min(slot_due[slot], due[k]);
+    }
+  }
+  std::vector<std::size_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t k) { return due[k]; });
+  std::vector<CallList::Step> steps;
+  steps.reserve(count);
+  for (const std::size_t k : order) steps.push_back(std::move(list.steps[k]));
+  list.steps = std::move(steps);
+}
+
+}  // namespace
 
 std::shared_ptr<const PlannedFunction::Entry> PlannedFunction::make_entry(const Function& function, ArraySpan inputs,
                                                                           Device device) {
@@ -20,6 +50,7 @@ std::shared_ptr<const PlannedFunction::Entry> PlannedFunction::make_entry(const 
   } catch (const UnknownValues&) {
     return entry;
   }
+  hasten_stateful_steps(list);
   for (CallList::Step& step : list.steps) {
     if (entry->nodes.empty() || entry->nodes.back().op != step.part_of) entry->nodes.push_back({step.part_of, {}, {}});
     step.part = static_cast<int>(entry->nodes.size()) - 1;

@@ -8,7 +8,7 @@ namespace ndops {
 
 /// Code made of ops that runs as one plan for each set of input layouts, or op by op if it reads elements. Unlike a
 /// traced function it sees every shape, and can't be saved. Other arrays that it uses must never change.
-/// One thread at a time may call it.
+/// Stateful ops run in the order of their calls, each as soon as it can. One thread at a time may call it.
 class PlannedFunction {
  public:
   using Function = std::function<Arrays(ArraySpan)>;

@@ -20,6 +20,7 @@ if(TARGET ndops_cli)
 endif()
 
 add_subdirectory(op_libraries)
+add_subdirectory(parallel)
 add_subdirectory(small_models)
 
 file(GLOB_RECURSE test_files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *_test.cpp)

@@ -4,11 +4,13 @@
 cmake_minimum_required(VERSION 3.21)
 
 # Lowest first. "umbrella" is include/ndops/ndops.hpp, which gathers the library's layers for those above.
-set(layers array ops blas cpu cuda graph data train umbrella bindings/c bindings/java bindings/python
+set(layers array ops blas cpu cuda graph data train parallel umbrella bindings/c bindings/java bindings/python
   testing cli examples tests_cpu)
 # What a layer may not include although it is lower.
 set(hidden_from_cuda cpu)
 set(hidden_from_graph blas cpu cuda)
+# Its plug-ins don't link to the library.
+set(hidden_from_parallel array ops blas cpu cuda graph data)
 set(hidden_from_examples cli)
 set(public_only testing cli examples tests_cpu)
 set(c_api_only bindings/java bindings/python)

@@ -90,8 +90,8 @@ expect_self_contained() {
     [[ $(head -c 4 "$file" | tr -d '\0') == $'\x7fELF' ]] || continue
     ((++count))
     if readelf -d "$file" | grep -E 'R(UN)?PATH.*(\[|:)/'; then fail "$file has an absolute run path"; fi
-    # The plug-in needs NVIDIA's libraries too, and they have needs of their own.
-    if [[ $file == */libndops_cuda.so ]]; then continue; fi
+    # The plug-ins need NVIDIA's libraries or MPI too, and they have needs of their own.
+    if [[ $file =~ /libndops_(cuda|mpi|nccl)\.so$ ]]; then continue; fi
     for library in $(libraries_of "$file"); do
       [[ $library == "$1"/* || ${library##*/} =~ ^lib(c|m|mvec|dl|rt|pthread)\.so ]] || fail "$file needs $library"
     done

@@ -16,7 +16,7 @@ for group in "$@"; do
         flatbuffers-compiler libzip-dev zlib1g-dev nlohmann-json3-dev libfmt-dev libcli11-dev librandom123-dev libxxhash-dev
         libprotobuf-dev protobuf-compiler libonnx-dev libfast-float-dev libutf8proc-dev)
       ;;
-    test) packages+=(libgtest-dev libgmock-dev librapidcheck-dev python3) ;;
+    test) packages+=(libgtest-dev libgmock-dev librapidcheck-dev libopenmpi-dev openmpi-bin python3) ;;
     java) packages+=(default-jdk-headless junit5 patchelf) ;;
     python) packages+=(python3-dev python3-venv patchelf) ;;
     package) packages+=(dpkg-dev file patchelf xz-utils git) ;;

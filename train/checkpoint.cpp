@@ -121,6 +121,7 @@ class StoredArrays {
 
 void Trainer::save_checkpoint(const std::filesystem::path& path) const {
   const State& state = *state_;
+  if (state.team.rank() != 0) return;
   const TrainingState& now = state.now;
   std::vector<Program::Weight> more;
   const std::size_t keys = state.updater.state_keys().size();
@@ -141,7 +142,31 @@ void Trainer::save_checkpoint(const std::filesystem::path& path) const {
 }
 
 void Trainer::load_checkpoint(const std::filesystem::path& path) {
-  const State& state = *state_;
+  const Team& team = state_->team;
+  team.together([&] {
+    if (team.rank() == 0) state_->read_checkpoint(path);
+    team.meet("loads a checkpoint");
+    if (!team.is_alone()) state_->take_state_of_first();
+    state_->is_untouched = false;
+  });
+}
+
+void Trainer::State::take_state_of_first() {
+  Json own = to_json(now, options.updater);
+  own["earlier"] = {updater.earlier().steps, updater.earlier().epochs};
+  const Json object = Json::parse(team.of_first(own.dump()));
+  TrainingState next = state_in(object);
+  const auto take = [&](Arrays& to, const Arrays& from) {
+    for (const NDArray& array : from) to.push_back(team.of_first(array, device));
+  };
+  take(next.weights, now.weights);
+  take(next.updater_states, now.updater_states);
+  if (object.at("has_best").get<bool>()) take(next.best_weights, team.rank() == 0 ? now.best_weights : now.weights);
+  updater.set_earlier({object.at("earlier").at(0).get<int64_t>(), object.at("earlier").at(1).get<int64_t>()});
+  now = std::move(next);
+}
+
+void Trainer::State::read_checkpoint(const std::filesystem::path& path) {
   const Program program = load_model(path);
   try {
     const auto stored = program.metadata.find(kCheckpointKey);
@@ -150,29 +175,28 @@ void Trainer::load_checkpoint(const std::filesystem::path& path) {
     const int64_t version = count_in(object, "version");
     require(version == kCheckpointVersion, "it has checkpoint version ", version,
             ", and this ndops reads up to version ", kCheckpointVersion);
-    const auto& updater = object.at("updater").get_ref<const std::string&>();
-    require(updater == state.options.updater, "it is of the updater ", updater, ", not ", state.options.updater);
+    const auto& its_updater = object.at("updater").get_ref<const std::string&>();
+    require(its_updater == options.updater, "it is of the updater ", its_updater, ", not ", options.updater);
 
     TrainingState next = state_in(object);
     const StoredArrays arrays(program);
-    for (const Program::Weight& weight : state.model.weights) arrays.get(weight.name, weight.array);
-    for (std::size_t k = 0; k < state.trained.size(); ++k) {
-      const Program::Weight& weight = state.model.weights[state.trained[k]];
-      const NDArray& like = state.now.weights[k];
+    for (const Program::Weight& weight : model.weights) arrays.get(weight.name, weight.array);
+    for (std::size_t k = 0; k < trained.size(); ++k) {
+      const Program::Weight& weight = model.weights[trained[k]];
+      const NDArray& like = now.weights[k];
       next.weights.push_back(arrays.copy(text(weight.name, is_half(weight.array.dtype()) ? kMasterSuffix : ""), like));
       if (object.at("has_best").get<bool>())
         next.best_weights.push_back(arrays.copy(text(weight.name, kBestSuffix), like));
     }
-    const std::size_t keys = state.updater.state_keys().size();
-    for (std::size_t k = 0; k < state.now.updater_states.size(); ++k) {
-      next.updater_states.push_back(arrays.copy(state.state_name(k / keys, k % keys), state.now.updater_states[k]));
+    const std::size_t keys = updater.state_keys().size();
+    for (std::size_t k = 0; k < now.updater_states.size(); ++k) {
+      next.updater_states.push_back(arrays.copy(state_name(k / keys, k % keys), now.updater_states[k]));
     }
     // The trainer's own model may be this very checkpoint, whose counts include the training that goes on now.
     const StoredCounts total = stored_counts(program);
     const StoredCounts earlier{total.steps - (next.steps - next.first_step), total.epochs - std::ssize(next.epochs)};
-    if (total.steps > 0 && earlier.steps >= 0 && earlier.epochs >= 0) state_->updater.set_earlier(earlier);
-    state_->now = std::move(next);
-    state_->is_untouched = false;
+    if (total.steps > 0 && earlier.steps >= 0 && earlier.epochs >= 0) updater.set_earlier(earlier);
+    now = std::move(next);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kInvalidArgument) throw;
     fail_on_file("resume from", path, error.cause());

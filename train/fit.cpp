@@ -18,7 +18,7 @@ class Totals {
   explicit Totals(const std::array<double, 3>& start = {}) : start_(start), rows_(start[2]) {}
 
   void add(const NDArray& metrics, int64_t rows) {
-    if (!sums_.defined()) sums_ = NDArray::vector<double>({start_[0], start_[1]})(Slice{0, metrics.size()}).dup();
+    if (!sums_.defined()) sums_ = NDArray::vector<double>({start_[0], start_[1], 0})(Slice{0, metrics.size()}).dup();
     sums_ = sums_ + (metrics * static_cast<double>(rows));
     rows_ += static_cast<double>(rows);
   }
@@ -27,7 +27,8 @@ class Totals {
     const Metrics total = metrics_of(sums_);
     return {total.loss, total.accuracy.value_or(0), rows_};
   }
-  Metrics means() const { return metrics_of(sums_ / rows_); }
+  Metrics means() const { return sums_.defined() ? metrics_of(sums_ / rows_) : Metrics(); }
+  int64_t rows() const { return static_cast<int64_t>(rows_); }
 
  private:
   std::array<double, 3> start_;
@@ -51,7 +52,7 @@ struct Feed {
     return *reader;
   }
   StepBatch step_batch(const Batch& batch) const {
-    return {objective.batch_from(batch.input(), batch.decoder(), batch.target()),
+    return {objective.batch_from(batch.input(), batch.decoder(), batch.target()), batch.rows(),
             completed.target.source == Slot::Source::kLabel || completed.target.source == Slot::Source::kOneHotLabel};
   }
 
@@ -60,20 +61,25 @@ struct Feed {
   Loader loader;
 };
 
-LoaderOptions loader_options(const TrainOptions& options, Device device) {
+template <class State>
+LoaderOptions loader_options(const State& state) {
+  const TrainOptions& options = state.options;
   return {.batch_size = options.batch_size,
           .threads = options.loader_threads,
-          .device = device,
-          .bfloat16_inputs = options.bfloat16_inputs};
+          .device = state.device,
+          .bfloat16_inputs = options.bfloat16_inputs,
+          .rank = state.team.rank(),
+          .processes = state.team.size()};
 }
 
 template <class State>
 Metrics evaluate_all(State& state, Feed& feed) {
   Totals totals;
   feed.loader.start(0);
-  while (const Batch* const batch = feed.loader.next())
-    totals.add(state.measure(feed.step_batch(*batch)), batch->rows());
-  return totals.means();
+  while (const Batch* const batch = feed.loader.next()) {
+    if (batch->rows() > 0) totals.add(state.measure(feed.step_batch(*batch)), batch->rows());
+  }
+  return state.mean_over_team(totals.means(), totals.rows());
 }
 
 /// One call of `fit`.
@@ -88,8 +94,11 @@ class Fit {
         progress_(progress),
         training_(state.objective, data.training, data.layout, training_options()) {
     if (data.validation && Feed::loaded(data.validation).sample_count() > 0)
-      validation_.emplace(state.objective, data.validation, data.layout, loader_options(options_, state.device));
+      validation_.emplace(state.objective, data.validation, data.layout, loader_options(state));
     const int64_t samples = data.training->sample_count();
+    state.team.require_same(
+        "begins to fit",
+        text(samples, " training samples\n", validation_ ? data.validation->sample_count() : 0, " validation samples"));
     require(now_.batches_done == 0 || (now_.sample_count == samples && now_.batch_size == options_.batch_size),
             "the epoch under way was begun with ", now_.sample_count, " samples in batches of ", now_.batch_size,
             ", and can't go on with ", samples, " in batches of ", options_.batch_size);
@@ -114,13 +123,14 @@ class Fit {
   static constexpr double kSecondsBetweenReports = 0.1;
 
   LoaderOptions training_options() const {
-    LoaderOptions options = loader_options(options_, state_.device);
+    LoaderOptions options = loader_options(state_);
     options.shuffle = options_.shuffle;
     options.seed = now_.seed;
     options.last_batch = options_.last_batch;
     options.is_training = true;
     return options;
   }
+  bool is_first() const { return state_.team.rank() == 0; }
   int64_t batches() const { return training_.loader.batches_per_epoch(); }
   int64_t last_epoch() const { return checked_add(now_.epochs_before_fit, options_.epochs); }
   bool is_out_of_patience() const { return options_.patience > 0 && now_.epochs_since_best >= options_.patience; }
@@ -159,17 +169,26 @@ class Fit {
         take_stock();
         save_checkpoint();
       }
-      if (seconds_since(last_report) >= kSecondsBetweenReports) {
+      const bool is_due = is_first() && seconds_since(last_report) >= kSecondsBetweenReports;
+      if (is_due) {
         take_stock();
         last_report = Clock::now();
-        if (progress_ && !progress_(progress)) return false;
+      }
+      if (!goes_on(is_due, progress)) {
+        take_stock();
+        return false;
       }
     }
     take_stock();
     end_epoch(result, start);
     progress.batches_done = batches();
     progress.ends_epoch = true;
-    return !progress_ || progress_(progress);
+    return goes_on(is_first(), progress);
+  }
+
+  /// The other processes can't tell when the first one reports, so they ask it after every step.
+  bool goes_on(bool reports, const Progress& progress) const {
+    return !state_.team.any("reports progress", reports && progress_ && !progress_(progress));
   }
 
   void end_epoch(EpochResult& result, Clock::time_point start) {
@@ -182,7 +201,7 @@ class Fit {
     now_.epochs.back() = result;
     if (options_.patience > 0)
       note_if_best(result.validation.value_or(result.training).loss * (options_.maximize ? -1 : 1));
-    if (!options_.metrics_file.empty()) write_metrics(options_.metrics_file, now_.epochs);
+    if (is_first() && !options_.metrics_file.empty()) write_metrics(options_.metrics_file, now_.epochs);
     save_checkpoint();
   }
 
@@ -214,17 +233,24 @@ class Fit {
 }  // namespace
 
 std::vector<EpochResult> Trainer::fit(const FitData& data, const ProgressFunction& progress) {
-  const std::filesystem::path& checkpoint = state_->options.checkpoint;
-  std::error_code ignored;
-  if (state_->is_untouched && !checkpoint.empty() && std::filesystem::exists(checkpoint, ignored))
-    load_checkpoint(checkpoint);
-  Fit(*this, *state_, data, progress).run();
-  return state_->now.epochs;
+  const Team& team = state_->team;
+  return team.together([&] {
+    const std::filesystem::path& checkpoint = state_->options.checkpoint;
+    std::error_code ignored;
+    const bool resumes =
+        team.rank() == 0 && state_->is_untouched && !checkpoint.empty() && std::filesystem::exists(checkpoint, ignored);
+    if (team.any("begins to fit", resumes)) load_checkpoint(checkpoint);
+    Fit(*this, *state_, data, progress).run();
+    return state_->now.epochs;
+  });
 }
 
 Metrics Trainer::evaluate(const ReaderPtr& reader, const BatchLayout& layout) {
-  Feed feed(state_->objective, reader, layout, loader_options(state_->options, state_->device));
-  return evaluate_all(*state_, feed);
+  return state_->team.together([&] {
+    Feed feed(state_->objective, reader, layout, loader_options(*state_));
+    state_->team.require_same("evaluates a reader", text(reader->sample_count(), " samples"));
+    return evaluate_all(*state_, feed);
+  });
 }
 
 }  // namespace ndops

@@ -24,7 +24,7 @@ struct Option {
 };
 
 using O = TrainOptions;
-constexpr std::array<Option, 33> kOptions = {{
+constexpr std::array<Option, 35> kOptions = {{
     {"loss", &O::loss, "A value of the model, or cross_entropy, binary_cross_entropy, log_loss, mse, mae or huber"},
     {"output", &O::output, "The model's prediction; by default its first output"},
     {"maximize", &O::maximize, "Makes the loss greater, not smaller"},
@@ -49,6 +49,8 @@ constexpr std::array<Option, 33> kOptions = {{
     {"bfloat16_inputs", &O::bfloat16_inputs, "Sends float32 inputs to the device as bfloat16"},
     {"seed", &O::seed, "For dropout, shuffling and transforms"},
     {"device", &O::device, "cpu, cuda or cuda:N"},
+    {"data_parallel", &O::data_parallel, "Under mpirun, trains one model with the other processes"},
+    {"bucket_bytes", &O::bucket_bytes, "Under mpirun, how many bytes of gradients are summed at a time", 1},
     {"epochs", &O::epochs, "How often to go through the data"},
     {"batch_size", &O::batch_size, "The samples in one step, over all processes", 1},
     {"shuffle", &O::shuffle, "Takes the samples in a new order in each epoch"},

@@ -14,6 +14,11 @@ namespace {
 /// Each step has its own run of keys, far from those that the process's stream gives under the same seed.
 int64_t first_key_of(int64_t step) { return (int64_t{1} << 62U) + (step << 20U); }
 
+/// The processes' rows mustn't all get the same dropout masks.
+int64_t seed_of(std::uint64_t seed, int rank) {
+  return static_cast<int64_t>(seed + (static_cast<std::uint64_t>(rank) * 0x9e3779b97f4a7c15U));
+}
+
 Program own_copy_of(const Graph& graph) {
   Program program = detail::GraphAccess::program(graph);
   program.metadata.erase(kCheckpointKey);
@@ -56,14 +61,17 @@ NDArray vector_of(const Objective::Measures& measures) {
 }  // namespace
 
 Metrics metrics_of(const NDArray& vector) {
-  return {vector.at<double>({0}), vector.size() > 1 ? std::optional(vector.at<double>({1})) : std::nullopt};
+  const std::vector<double> values = vector.to_vector<double>();
+  const bool has_accuracy = values.size() == 2 || (values.size() == 3 && values[2] != 0);
+  return {values[0], has_accuracy ? std::optional(values[1]) : std::nullopt};
 }
 
 Trainer::State::State(const Graph& source, TrainOptions how)
     : options(checked_options(std::move(how))),
+      team(options.data_parallel),
       graph_options(source.options()),
       model(own_copy_of(source)),
-      device(device_for(model, options)),
+      device(team.device_for(device_for(model, options))),
       objective(model, options),
       updater(options, model),
       steps_(graph_options, options.bfloat16),
@@ -75,6 +83,7 @@ Trainer::State::State(const Graph& source, TrainOptions how)
   }
   now.seed = options.seed;
   start_updater(source);
+  if (!team.is_alone()) team.together([&] { join_team(); });
 }
 
 void Trainer::State::choose_trained_weights() {
@@ -134,9 +143,8 @@ Program Trainer::State::current_program() const {
   return program;
 }
 
-/// Takes the batch, the weights, the updater's states, the rate and the step's number.
-Arrays Trainer::State::step_function(ArraySpan inputs, std::size_t batch_count, bool has_classes) const {
-  const ArraySpan weights = inputs.subspan(batch_count, trained.size());
+Trainer::State::Findings Trainer::State::differentiate(ArraySpan batch, bool has_classes, ArraySpan weights,
+                                                       const NDArray& share) const {
   const ArraySpan parameters = weights.first(parameter_count());
   Arrays statistics(weights.last(statistic_count));
   Objective::Measures measures;
@@ -147,30 +155,48 @@ Arrays Trainer::State::step_function(ArraySpan inputs, std::size_t batch_count, 
     Arrays updated;
     for (std::size_t k = parameters.size(); k < trained.size(); ++k) updated.push_back(sources[trained[k]]);
     TrainingMode mode(std::move(updated), statistics);  // NOLINT(misc-const-correctness): the ops change it
-    measures = objective.measure(inputs.first(batch_count), sources, has_classes);
+    measures = objective.measure(batch, sources, has_classes);
     statistics = mode.values();
-    return options.maximize ? -measures.loss : measures.loss;
+    const NDArray loss = options.maximize ? -measures.loss : measures.loss;
+    return share.defined() ? loss.as_type(kFloat64) * share : loss;  // which saves a pass over every gradient
   };
   Arrays gradients = value_and_grad(loss_of, parameters).grads;
+  return {std::move(gradients), std::move(statistics), vector_of(measures)};
+}
 
+/// Takes the batch, if it has rows, the weights, the updater's states and numbers, the step's number and the share.
+Arrays Trainer::State::step_function(ArraySpan inputs, std::size_t batch_count, bool has_classes) const {
+  const ArraySpan weights = inputs.subspan(batch_count, trained.size());
   const ArraySpan states = inputs.subspan(batch_count + trained.size(), now.updater_states.size());
-  Arrays results = updater.apply(parameters, std::move(gradients), states, inputs[inputs.size() - 2], inputs.back());
-  results.append(statistics);
-  results.push_back(vector_of(measures));
+  const ArraySpan numbers = inputs.last(3);
+  const NDArray& share = numbers[2];
+  Findings found;
+  if (batch_count > 0) found = differentiate(inputs.first(batch_count), has_classes, weights, share);
+  if (sums_) found = summed_over_team(found, weights, share);
+
+  Arrays results =
+      updater.apply(weights.first(parameter_count()), std::move(found.gradients), states, numbers[0], numbers[1]);
+  results.append(found.statistics);
+  results.push_back(found.metrics);
   return results;
 }
 
 Trainer::State::Outcome Trainer::State::run_step(const StepBatch& batch, double rate) {
-  Arrays inputs = batch.arrays;
+  // A function that gives the rate may go by the clock, so the first process's counts.
+  const auto rows = static_cast<double>(batch.rows);
+  const Job::Numbers all_have = team.meet("takes a step", {rows, team.rank() == 0 ? rate : 0});
+  require(all_have[0] > 0, "the batch has no rows");
+
+  Arrays inputs = batch.rows > 0 ? batch.arrays : Arrays();
+  const std::size_t batch_count = inputs.size();
   inputs.append(now.weights);
   inputs.append(now.updater_states);
-  inputs.push_back(updater.varying_numbers(rate, now.steps - now.first_step, std::ssize(now.epochs)));
+  inputs.push_back(updater.varying_numbers(all_have[1], now.steps - now.first_step, std::ssize(now.epochs)));
   inputs.push_back(NDArray::scalar(now.steps));
-  const OwnRandomStream stream(static_cast<int64_t>(now.seed), first_key_of(now.steps));
-  const auto function = [this, &batch](ArraySpan arrays) {
-    return step_function(arrays, batch.arrays.size(), batch.has_classes);
-  };
-  const Arrays results = steps_.run(function, batch.has_classes ? 1 : 0, inputs, device);
+  inputs.push_back(team.is_alone() ? NDArray() : NDArray::scalar(rows / all_have[0]));
+  const OwnRandomStream stream(seed_of(now.seed, team.rank()), first_key_of(now.steps));
+  const auto function = [&](ArraySpan arrays) { return step_function(arrays, batch_count, batch.has_classes); };
+  const Arrays results = steps_.run(function, batch.rows == 0 ? 2 : batch.has_classes ? 1 : 0, inputs, device);
 
   const ArraySpan all(results);
   Outcome outcome{results.back(), Arrays(all.first(parameter_count())),
@@ -189,7 +215,7 @@ void Trainer::State::commit(Outcome outcome) {
 NDArray Trainer::State::measure(const StepBatch& batch) {
   Arrays inputs = batch.arrays;
   inputs.append(now.weights);
-  const OwnRandomStream stream(static_cast<int64_t>(now.seed), first_key_of(now.steps));
+  const OwnRandomStream stream(seed_of(now.seed, team.rank()), first_key_of(now.steps));
   const auto function = [this, &batch](ArraySpan arrays) {
     const std::size_t count = batch.arrays.size();
     const TrainingMode inference;

@@ -2,7 +2,9 @@
 
 #include "graph/planned_function.h"
 #include "ndops/train/trainer.h"
+#include "train/bucket_sums.h"
 #include "train/objective.h"
+#include "train/team.h"
 #include "train/updater.h"
 
 namespace ndops {
@@ -30,24 +32,30 @@ struct TrainingState {
   int64_t epochs_since_best = 0;
 };
 
-/// One batch, as a step takes it.
+/// This process's part of one batch, as a step takes it.
 struct StepBatch {
   Arrays arrays;
+  int64_t rows = 0;
   bool has_classes = false;
 };
 
 struct Trainer::State {
   State(const Graph& model, TrainOptions how);
 
-  /// The loss and, if there is one, the accuracy, in a float64 vector on the device.
   struct Outcome {
-    NDArray metrics;
+    NDArray metrics;  ///< Of all processes, on the device, for `metrics_of`.
     Arrays weights;
     Arrays updater_states;
   };
   Outcome run_step(const StepBatch& batch, double rate);
   void commit(Outcome outcome);
   NDArray measure(const StepBatch& batch);
+  Metrics mean_over_team(const Metrics& own, int64_t own_rows) const;
+
+  /// Reads a checkpoint in this process alone.
+  void read_checkpoint(const std::filesystem::path& path);
+  /// Replaces `now`, in every process, by the first one's.
+  void take_state_of_first();
 
   std::size_t parameter_count() const { return trained.size() - statistic_count; }
   /// The model with the present weights.
@@ -56,6 +64,7 @@ struct Trainer::State {
   std::string state_name(std::size_t parameter, std::size_t key) const;
 
   TrainOptions options;
+  Team team;
   GraphOptions graph_options;
   Program model;  ///< Without what earlier training left in it. Its weights can't change.
   Device device;
@@ -68,15 +77,28 @@ struct Trainer::State {
   bool is_untouched = true;  ///< Whether nothing has been trained or loaded yet.
 
  private:
+  /// What the forward and backward passes give. Nothing is defined for a batch without rows.
+  struct Findings {
+    Arrays gradients;
+    Arrays statistics;
+    NDArray metrics;
+  };
+
+  void join_team();
   void choose_trained_weights();
   void start_updater(const Graph& source);
   Arrays all_weights(ArraySpan trained_weights) const;
+  /// `share` is this process's share of the rows, if there are others. The gradients are scaled by it.
+  Findings differentiate(ArraySpan batch, bool has_classes, ArraySpan weights, const NDArray& share) const;
+  Findings summed_over_team(const Findings& own, ArraySpan weights, const NDArray& share) const;
   Arrays step_function(ArraySpan inputs, std::size_t batch_count, bool has_classes) const;
 
+  std::optional<BucketSums> sums_;
   PlannedFunction steps_;
   PlannedFunction measures_;
 };
 
+/// Of a float64 vector: the loss, then perhaps the accuracy, and then perhaps a number that is 0 if that means nothing.
 Metrics metrics_of(const NDArray& vector);
 
 /// The key of a checkpoint's text among a model's metadata.

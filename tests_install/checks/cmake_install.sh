@@ -4,6 +4,7 @@ source "$(dirname "$0")/../common.sh"
 
 files=(bin/ndops include/ndops/{ndops.h,training.h,ndops.hpp,testing/op_checks.h} share/ndops/ndg.fbs
   share/doc/ndops/licenses/{LICENSE,NOTICE,INDEX.txt} "$libdir"/libndops{.so,.a,_testing.a})
+if [[ -f $build/lib/libndops_mpi.so && $(setting NDOPS_MPI) != OFF ]]; then files+=("$libdir/libndops_mpi.so"); fi
 if [[ -f $build/lib/libndops_cuda.so && $(setting NDOPS_CUDA) != OFF ]]; then files+=("$libdir/libndops_cuda.so"); fi
 if is_on NDOPS_BUILD_JAVA; then files+=(share/java/ndops.jar); fi
 for file in "${files[@]}"; do [[ -f $prefix/$file ]] || fail "$file wasn't installed"; done

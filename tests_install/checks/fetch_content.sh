@@ -8,7 +8,7 @@ share_objects
 build_programs parent -G "Unix Makefiles" -DGIT_URL="$git_url" -DPLACE_IN_SOURCES="$same_place" "$same_flags"
 expect_digits parent/run_graph
 
-if find parent -type f \( -name ndops -o -name 'libndops*.a' -o -name '*_tests' -o -name 'libndops_cuda*' \
+if find parent -type f \( -name ndops -o -name 'libndops*.a' -o -name '*_tests' -o -name 'libndops_*.so' \
   -o -name compile_commands.json -o -name CPackConfig.cmake \) | grep .; then
   fail "these were made, though the parent didn't ask for them"
 fi

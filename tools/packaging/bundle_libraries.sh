@@ -28,8 +28,10 @@ for file in "${files[@]}"; do
 done
 [[ -n $ndops_folder ]] || fail "libndops is not among the files"
 
+# The MPI plug-in must use the MPI that the launcher belongs to, so nothing that it needs is copied.
+mapfile -t served < <(printf '%s\n' "${files[@]}" | grep -v '/libndops_mpi\.so$')
 # LD_LIBRARY_PATH would beat the run path that leads to OpenBLAS's OpenMP build.
-needs=$(env -u LD_LIBRARY_PATH -u LD_PRELOAD ldd "${files[@]}")
+needs=$(env -u LD_LIBRARY_PATH -u LD_PRELOAD ldd "${served[@]}")
 declare -A source_of=() name_of=()
 while read -r library path; do
   if [[ $library =~ $glibc || $library =~ $nvidia || $library == libndops.so* ]]; then continue; fi

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# dpkg-shlibdeps without the CUDA plug-in. That loads only on request, so the .deb mustn't depend on NVIDIA's packages.
+# dpkg-shlibdeps without the plug-ins. They load only on request, so the .deb mustn't depend on NVIDIA's packages or MPI.
 set -euo pipefail
 
 arguments=()
 for argument in "$@"; do
-  [[ $argument == */libndops_cuda.so ]] || arguments+=("$argument")
+  [[ $argument =~ /libndops_(cuda|mpi|nccl)\.so$ ]] || arguments+=("$argument")
 done
 exec dpkg-shlibdeps "${arguments[@]}"

@@ -79,6 +79,13 @@ struct TrainOptions {
   /// By default where the weights are, or the thread's device.
   std::optional<Device> device = std::nullopt;
 
+  // ---- Under mpirun
+
+  /// Trains one model with the launcher's other processes. Otherwise each trains, and writes its files, alone.
+  bool data_parallel = true;
+  /// Gradients are summed over the processes as soon as this many bytes of them are ready.
+  int64_t bucket_bytes = int64_t{4} << 20U;
+
   // ---- Trainer::fit
 
   /// Of one call. A call that is resumed does those that remain.

@@ -50,6 +50,10 @@ struct FitData {
 };
 
 /// Trains a copy of a model's parameters. One thread at a time may use it.
+///
+/// Under mpirun, all processes make it, and call `step`, `fit`, `evaluate` and `load_checkpoint`, in the same order. A
+/// batch is then this process's own rows, which may be none; metrics are over all rows; only the first process reads
+/// and writes checkpoints; and an error in one of those calls ends the whole job.
 class Trainer {
  public:
   /// With `TrainOptions::of(model)`.
