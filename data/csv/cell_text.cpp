@@ -39,9 +39,10 @@ std::string_view take_digits(std::string_view& text) {
 
 std::optional<double> plain_value(std::string_view text, char decimal) {
   double value = 0;
-  const char* const end = text.data() + text.size();
+  const char* const first = text.data();
+  const char* const end = first + text.size();
   const auto result =
-      fast_float::from_chars_advanced(text.data(), end, value, fast_float::parse_options(fast_float::general, decimal));
+      fast_float::from_chars_advanced(first, end, value, fast_float::parse_options(fast_float::general, decimal));
   // Newer versions report an overflow, and give the infinity too.
   if (result.ec == std::errc::invalid_argument || result.ptr != end || std::isnan(value)) return std::nullopt;
   return value;

@@ -26,8 +26,9 @@ struct ColumnScan {
   double cell(std::string_view field, int64_t row) {
     if (takes_shortcut) {
       double value = 0;
-      const char* const end = field.data() + field.size();
-      const auto result = fast_float::from_chars_advanced(field.data(), end, value, notation());
+      const char* const first = field.data();
+      const char* const end = first + field.size();
+      const auto result = fast_float::from_chars_advanced(first, end, value, notation());
       if (result.ptr == end && result.ec == std::errc() && takes(field, value)) return value;
     }
     return is_text ? category(field, row) : number(field, row);

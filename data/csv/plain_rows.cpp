@@ -76,7 +76,8 @@ std::vector<Piece> cut(std::string_view text, std::size_t width, int64_t first_r
   for (int64_t row = first_row; row - first_row < most_rows; ++row) {
     const std::size_t length = text.find('\n');
     if (length == std::string_view::npos || length < width) break;
-    if (pieces.empty() || text.data() - pieces.back().start >= kPieceBytes) pieces.push_back({text.data(), row});
+    const char* const line = text.data();
+    if (pieces.empty() || line - pieces.back().start >= kPieceBytes) pieces.push_back({line, row});
     ++pieces.back().rows;
     text.remove_prefix(length + 1);
   }
