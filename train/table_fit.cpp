@@ -50,12 +50,14 @@ TrainOptions options_for(const Reader& training, bool validates, double penalty,
 /// The accuracy, or R squared.
 double score_of(const Graph& model, const ReaderPtr& reader, const TrainOptions& trained_with) {
   const bool has_classes = reader->class_count() > 0;
-  const Metrics metrics = Trainer(model, {.loss = has_classes ? "cross_entropy" : "mse",
-                                          .output = kScores,
-                                          .device = trained_with.device,
-                                          .batch_size = 1024,
-                                          .loader_threads = 0})
-                              .evaluate(reader);
+  TrainOptions options;
+  options.loss = has_classes ? "cross_entropy" : "mse";
+  options.output = kScores;
+  options.device = trained_with.device;
+  options.data_parallel = trained_with.data_parallel;
+  options.batch_size = 1024;
+  options.loader_threads = 0;
+  const Metrics metrics = Trainer(model, options).evaluate(reader);
   if (has_classes) return metrics.accuracy.value_or(0);
   double mean = 0;
   double variance = 0;
