@@ -10,6 +10,9 @@ if(TARGET c_example)
     COMMAND "${here}/check_example.sh" $<TARGET_FILE:c_example> "${PROJECT_BINARY_DIR}/tests_cpu/demo")
   set_tests_properties(bindings.TheCExampleCallsAnOpAndRunsTheDemosGraph PROPERTIES
     LABELS bindings FIXTURES_REQUIRED digits_demo)
+  add_test(NAME bindings.CTrainsResumesInANewProcessAndFineTunes
+    COMMAND "${here}/check_training.sh" $<TARGET_FILE:c_train>)
+  set_tests_properties(bindings.CTrainsResumesInANewProcessAndFineTunes PROPERTIES LABELS bindings)
 endif()
 
 # The tests of misuse walk the same list, so they can't miss a function.
