@@ -25,7 +25,29 @@ void raise(JNIEnv* env, ndops_status status, std::string_view message) noexcept 
 
 }  // namespace
 
-void fail(ndops_status status) { throw Failure{status, ndops_last_error()}; }
+Reference::Reference(JNIEnv* env, jobject object, Strength strength) : strength_(strength) {
+  if (env->GetJavaVM(&vm_) == JNI_OK)
+    object_ = strength == Strength::kWeak ? env->NewWeakGlobalRef(object) : env->NewGlobalRef(object);
+  if (object_ == nullptr) throw std::bad_alloc();
+}
+
+Reference::~Reference() {
+  void* env = nullptr;
+  const bool was_attached = vm_->GetEnv(&env, JNI_VERSION_1_8) == JNI_OK;
+  // Attaching fails once the JVM has ended, and its references with it.
+  if (!was_attached && vm_->AttachCurrentThreadAsDaemon(&env, nullptr) != JNI_OK) return;
+  if (strength_ == Strength::kWeak) {
+    static_cast<JNIEnv*>(env)->DeleteWeakGlobalRef(object_);
+  } else {
+    static_cast<JNIEnv*>(env)->DeleteGlobalRef(object_);
+  }
+  if (!was_attached) vm_->DetachCurrentThread();
+}
+
+void fail(ndops_status status) {
+  std::unique_ptr<Reference> cause(static_cast<Reference*>(ndops_take_cause(Reference::let_go)));
+  throw Failure{status, ndops_last_error(), std::move(cause)};
+}
 
 void fail_argument(std::string message) { throw Failure{NDOPS_INVALID_ARGUMENT, std::move(message)}; }
 
@@ -35,6 +57,8 @@ void report_exception(JNIEnv* env) noexcept {
   } catch (const Pending&) {
     return;
   } catch (const Failure& failure) {
+    if (failure.cause != nullptr && env->ExceptionCheck() == JNI_FALSE)
+      env->Throw(static_cast<jthrowable>(failure.cause->get()));
     raise(env, failure.status, failure.message);
   } catch (const std::bad_alloc&) {
     raise(env, NDOPS_OUT_OF_MEMORY, "there is no memory left for the call's arguments or results");

@@ -22,10 +22,14 @@ namespace ndops::jni {
 
 static_assert(std::is_same_v<jlong, int64_t>);
 
+class Reference;
+
 /// Ends a function with an NdopsException.
 struct Failure {
   ndops_status status;
   std::string message;
+  /// What a hook threw, if that is why. It is thrown in the NdopsException's place.
+  std::shared_ptr<Reference> cause = nullptr;
 };
 
 /// Ends a function whose Java exception is already pending.
@@ -41,6 +45,28 @@ inline void check(ndops_status status) {
 inline void check_java(JNIEnv* env) {
   if (env->ExceptionCheck() != JNI_FALSE) throw Pending{};
 }
+
+/// Keeps an object from being collected, unless it is weak. Any thread may end that, even one that the JVM doesn't
+/// know.
+class Reference {
+ public:
+  enum class Strength : std::uint8_t { kStrong, kWeak };
+
+  Reference(JNIEnv* env, jobject object, Strength strength = Strength::kStrong);
+  Reference(const Reference&) = delete;
+  Reference& operator=(const Reference&) = delete;
+  ~Reference();
+
+  JavaVM* vm() const { return vm_; }
+  jobject get() const { return object_; }
+
+  static void let_go(void* context) { delete static_cast<Reference*>(context); }
+
+ private:
+  JavaVM* vm_ = nullptr;
+  jobject object_ = nullptr;
+  Strength strength_;
+};
 
 /// Makes the C++ exception being handled a pending Java one, unless one is pending already.
 void report_exception(JNIEnv* env) noexcept;

@@ -114,6 +114,11 @@ Reply& Reply::handles(const ndops_list* list) {
   return *this;
 }
 
+Reply& Reply::handle(const ndops_array* array) {
+  arrays_.push_back(owned<ndops_array>([&](ndops_array** out) { return ndops_array_share(array, out); }));
+  return word(handle_of(arrays_.back().get()));
+}
+
 jlongArray Reply::send(JNIEnv* env) {
   jlongArray result = to_java(env, words_);
   for (Owned<ndops_array>& array : arrays_) std::ignore = array.release();
@@ -126,10 +131,10 @@ std::size_t size_of(const ndops_list* list) {
   return size;
 }
 
-jlongArray send_named(JNIEnv* env, const ndops_list* list) {
+Reply& Reply::named(const ndops_list* list) {
   std::vector<const char*> names(size_of(list));
   for (std::size_t k = 0; k < names.size(); ++k) check(ndops_list_name(list, k, &names[k]));
-  return Reply().texts(names.data(), names.size()).count(names.size()).handles(list).send(env);
+  return texts(names.data(), names.size()).count(names.size()).handles(list);
 }
 
 }  // namespace ndops::jni

@@ -55,6 +55,9 @@ class Reply {
   Reply& value(const ndops_value& value);
   /// New handles to the list's arrays, which Java takes over if send() succeeds.
   Reply& handles(const ndops_list* list);
+  Reply& handle(const ndops_array* array);
+  /// The list's names and then its handles, for io.ndops.NDMap.
+  Reply& named(const ndops_list* list);
   jlongArray send(JNIEnv* env);
 
  private:
@@ -70,7 +73,6 @@ jlongArray new_handles(JNIEnv* env, const Make& make) noexcept {
   return guarded(env, [&] { return Reply().handles(owned<ndops_list>(make).get()).send(env); });
 }
 
-/// The list's names and then its handles, for io.ndops.NDMap.
-jlongArray send_named(JNIEnv* env, const ndops_list* list);
+inline jlongArray send_named(JNIEnv* env, const ndops_list* list) { return Reply().named(list).send(env); }
 
 }  // namespace ndops::jni

@@ -46,32 +46,6 @@ void copy_region(JNIEnv* env, void (JNIEnv::*copy)(Array, jsize, jsize, Element*
   check_java(env);
 }
 
-/// Keeps a buffer from being collected. Any thread may end that, even one that the JVM doesn't know.
-class BufferReference {
- public:
-  BufferReference(JNIEnv* env, jobject buffer) {
-    if (env->GetJavaVM(&vm_) == JNI_OK) buffer_ = env->NewGlobalRef(buffer);
-    if (buffer_ == nullptr) throw std::bad_alloc();
-  }
-  BufferReference(const BufferReference&) = delete;
-  BufferReference& operator=(const BufferReference&) = delete;
-
-  ~BufferReference() {
-    void* env = nullptr;
-    const bool was_attached = vm_->GetEnv(&env, JNI_VERSION_1_8) == JNI_OK;
-    // Attaching fails once the JVM has ended, and its references with it.
-    if (!was_attached && vm_->AttachCurrentThreadAsDaemon(&env, nullptr) != JNI_OK) return;
-    static_cast<JNIEnv*>(env)->DeleteGlobalRef(buffer_);
-    if (!was_attached) vm_->DetachCurrentThread();
-  }
-
-  static void let_go(void* context) { delete static_cast<BufferReference*>(context); }
-
- private:
-  JavaVM* vm_ = nullptr;
-  jobject buffer_ = nullptr;
-};
-
 }  // namespace
 
 NDOPS_JNI(jlong, fromPrimitives, jint dtype, jlongArray shape, jobject source) {
@@ -113,11 +87,11 @@ NDOPS_JNI(jlong, borrow, jint dtype, jlongArray shape, jobject buffer, jboolean 
       fail_argument("the buffer's position must be aligned to the elements' size, " +
                     std::to_string(element_size(dtype)) + " bytes");
     }
-    auto reference = std::make_unique<BufferReference>(env, buffer);
+    auto reference = std::make_unique<Reference>(env, buffer);
     ndops_array* array = nullptr;
     check(ndops_array_borrow(dtype, extents.data(), nullptr, extents.size(), data,
-                             read_only != JNI_FALSE ? NDOPS_BORROW_READ_ONLY : 0, BufferReference::let_go,
-                             reference.get(), &array));
+                             read_only != JNI_FALSE ? NDOPS_BORROW_READ_ONLY : 0, Reference::let_go, reference.get(),
+                             &array));
     std::ignore = reference.release();
     return handle_of(array);
   });

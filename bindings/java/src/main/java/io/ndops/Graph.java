@@ -24,7 +24,7 @@ public final class Graph extends Resource {
   private final List<Port> outputs;
   private final List<String> outputNames;
 
-  private Graph(long handle) {
+  Graph(long handle) {
     super(handle);
     inputs = ports(false);
     outputs = ports(true);
@@ -218,6 +218,19 @@ public final class Graph extends Resource {
   /** A graph with those texts added to its {@link #metadata}, or replaced. */
   public Graph withMetadata(Map<String, String> texts) {
     return read(graph -> new Graph(api().withMetadata(graph, new Packet().keywords(texts).words())));
+  }
+
+  /** A graph that takes raw data, which it first standardises, in its first input. The numbers are never trained. */
+  public Graph withStandardization(Standardization standardization) {
+    return withStandardization(standardization, "");
+  }
+
+  /** The same for the named input. */
+  public Graph withStandardization(Standardization standardization, String input) {
+    try (Packet packet = new Packet()) {
+      return read(
+          graph -> new Graph(api().withStandardization(graph, standardization.writeTo(packet).text(input).words())));
+    }
   }
 
   /** As the longer form, by every parameter. */

@@ -20,7 +20,10 @@ public final class NDMap extends AbstractMap<String, NDArray> implements AutoClo
 
   /** Takes over a native list's names and handles. */
   static NDMap adopt(long[] words) {
-    Reply reply = new Reply(words);
+    return adopt(new Reply(words));
+  }
+
+  static NDMap adopt(Reply reply) {
     return new NDMap(reply.list(reply::text), new NDList(reply.longs()));
   }
 

@@ -112,6 +112,46 @@ final class Native {
   native long withWeights(long graph, long[] packet);
   native long graphGradients(long graph, long[] packet);
 
+  // data.cpp. A layout is its words at the start of the packet, and its transforms.
+  native long readArrays(long[] packet);
+  native long readArrayFile(byte[] path, long[] packet);
+  native long readCsv(byte[] path, long[] packet);
+  native long[] csvOptions();
+  native long readSource(long samples, long classes, boolean hasResponses, Hook fetch);
+  native long mergeFeatures(long[] packet);
+  native long mergeSamples(long[] packet);
+  native long subset(long reader, long[] indices);
+  native long[] split(long reader, double share, long seed);
+  native void releaseReader(long reader);
+  native long[] describeReader(long reader);
+  native long[] fitStandardization(long reader, long[] pooledAxes);
+  native long standardized(long reader, long[] packet);
+  native long withStandardization(long graph, long[] packet);
+  native long[] batch(long reader, long[] packet, Hook[] transforms, boolean isTraining, long seed);
+  native long createLoader(long reader, long[] packet, Hook[] transforms);
+  native void releaseLoader(long loader);
+  native long batchesPerEpoch(long loader);
+  native void startLoader(long loader, long epoch, long firstBatch);
+  native long[] nextBatch(long loader);
+  native double secondsWaited(long loader);
+
+  // training.cpp
+  native long createLayers(long seed);
+  native void releaseLayers(long layers);
+  native long[] applyLayer(long layers, long[] packet);
+  native long[] trainerOptions();
+  native long createTrainer(long model, long[] packet, Hook functions, boolean hasRate, boolean hasLoss);
+  native void releaseTrainer(long trainer);
+  native long[] measureBatch(long trainer, long[] packet, boolean updates);
+  native long[] measureReader(long trainer, long[] packet, Hook[] transforms);
+  native long[] fit(long trainer, long[] packet, Hook[] transforms, Hook progress);
+  native long trainedModel(long trainer);
+  native long stepsDone(long trainer);
+  native void saveCheckpoint(long trainer, byte[] path);
+  native void loadCheckpoint(long trainer, byte[] path);
+  native int processCount();
+  native int processRank();
+
   // settings.cpp. A device that is returned has its kind in the high half.
   native boolean abiIsSufficient();
   native byte[] version();

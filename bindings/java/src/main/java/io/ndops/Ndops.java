@@ -50,4 +50,14 @@ public final class Ndops {
   public static void loadOpsLibrary(Path library) {
     api().loadOpsLibrary(Text.path(library));
   }
+
+  /** How many processes train together: those that {@code mpirun} or {@code srun} started, or else 1. */
+  public static int processCount() {
+    return api().processCount();
+  }
+
+  /** This process's number among them, from 0. Print and save only where it is 0. */
+  public static int processRank() {
+    return api().processRank();
+  }
 }

@@ -18,7 +18,7 @@ public final class NdopsException extends RuntimeException {
     DEVICE_ERROR,
     /** Anything else, such as what a user's kernel throws. */
     OTHER_ERROR,
-    /** An array, graph, tape or scope was used after it was closed. */
+    /** An array, a graph, a scope or the like was used after it was closed. */
     CLOSED,
     /** The native library couldn't be unpacked or loaded. */
     LOAD_ERROR

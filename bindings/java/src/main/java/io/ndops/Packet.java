@@ -7,12 +7,12 @@ import java.util.Objects;
 
 /**
  * All that a native call needs, as 64-bit words, so that it crosses JNI once. {@code jni/packet.h} reads it. A list
- * starts with its length. The arrays that are put in stay pinned until the packet is closed.
+ * starts with its length. The arrays and readers in it stay pinned until it is closed.
  */
 final class Packet implements AutoCloseable {
   private long[] words = new long[8];
   private int size;
-  private NDArray[] pinned = new NDArray[4];
+  private Resource[] pinned = new Resource[4];
   private int pinnedCount;
 
   /** The words, which may be followed by unused ones. */
@@ -38,9 +38,12 @@ final class Packet implements AutoCloseable {
     return this;
   }
 
-  /** A list of words that hold the bytes, lowest first, and then at least one zero. */
   Packet text(String text) {
-    byte[] bytes = Text.encode(text);
+    return text(Text.encode(text));
+  }
+
+  /** A list of words that hold the bytes, lowest first, and then at least one zero. */
+  Packet text(byte[] bytes) {
     word(bytes.length / Long.BYTES + 1);
     long word = 0;
     for (int k = 0; k < bytes.length; k++) {
@@ -60,10 +63,20 @@ final class Packet implements AutoCloseable {
   }
 
   Packet array(NDArray array) {
+    return handle(Objects.requireNonNull(array, "an array is null"));
+  }
+
+  Packet handle(Resource resource) {
     if (pinnedCount == pinned.length) pinned = Arrays.copyOf(pinned, grown(pinnedCount));
-    long handle = Objects.requireNonNull(array, "an array is null").pin();
-    pinned[pinnedCount++] = array;
+    long handle = resource.pin();
+    pinned[pinnedCount++] = resource;
     return word(handle);
+  }
+
+  Packet readers(List<DataReader> readers) {
+    int start = beginList();
+    for (DataReader reader : readers) item(start).handle(reader);
+    return this;
   }
 
   Packet arrays(List<NDArray> arrays) {

@@ -13,7 +13,7 @@ import java.util.function.Supplier;
  * }
  * }</pre>
  *
- * <p>A scope belongs to the thread that opened it. It doesn't close graphs or tapes.
+ * <p>A scope belongs to the thread that opened it. It doesn't close graphs, tapes, readers or trainers.
  */
 public final class Scope implements AutoCloseable {
   private static final ThreadLocal<Scope> INNERMOST = new ThreadLocal<>();

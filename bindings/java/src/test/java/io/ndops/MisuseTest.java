@@ -10,6 +10,7 @@ import java.lang.reflect.Array;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
+import java.lang.reflect.Proxy;
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -25,7 +26,8 @@ import org.junit.jupiter.api.io.TempDir;
 /** Walks the public methods, so a new one is covered without a test of its own. */
 class MisuseTest {
   private static final List<Class<?>> CLASSES = List.of(NDArray.class, Graph.class, GradientTape.class, Op.class,
-      OpArgsHolder.class, Device.class, Ndops.class, Port.class, ControlFlow.class, Ops.class);
+      OpArgsHolder.class, Device.class, Ndops.class, Port.class, ControlFlow.class, Ops.class, DataReader.class,
+      DataLoader.class, BatchLayout.class, Slot.class, FitData.class, Layers.class, Trainer.class, TrainOptions.class);
 
   @TempDir Path folder;
 
@@ -52,7 +54,7 @@ class MisuseTest {
 
   @Test
   void everyMethodOfAClosedObjectThrows() {
-    for (Class<?> type : List.of(NDArray.class, Graph.class, GradientTape.class)) {
+    for (Class<?> type : CLASSES.stream().filter(Resource.class::isAssignableFrom).toList()) {
       for (Method method : methodsOf(type)) {
         boolean isHarmless = Set.of("close", "isClosed", "toString").contains(method.getName());
         if (Modifier.isStatic(method.getModifiers())) continue;
@@ -121,6 +123,15 @@ class MisuseTest {
     if (type.isEnum()) return type.getEnumConstants()[0];
     if (type == NDArray.class) return NDArray.ones(2);
     if (type == Graph.class) return Graph.trace(List.of(Port.of("x", DataType.FLOAT32)), inputs -> inputs);
+    if (type == DataReader.class) return DataReader.of(NDArray.ones(2));
+    if (type == DataLoader.class) return new DataLoader((DataReader) example(DataReader.class), new LoaderOptions());
+    if (type == DataReader.Split.class) return ((DataReader) example(DataReader.class)).split(0.5, 0);
+    if (type == FitData.class) return FitData.of((DataReader) example(DataReader.class));
+    if (type == Standardization.class) return new Standardization(NDArray.ones(), NDArray.ones());
+    if (type == BatchLayout.class) return BatchLayout.DEFAULT;
+    if (type == Slot.class) return Slot.DATUM;
+    if (type == Layers.class) return new Layers(0);
+    if (type == Trainer.class) return new Trainer(TrainingTest.line(), new TrainOptions().loss("mse"));
     if (type == Op.class) return Op.find("add");
     if (type == OpArgsHolder.class) return OpArgsHolder.of();
     if (type == Port.class) return Port.of("x", DataType.BOOL);
@@ -131,6 +142,9 @@ class MisuseTest {
     if (type == Map.class) return Map.of();
     if (type == Class.class) return float[].class;
     if (type == Function.class) return Function.identity();
+    if (type.isInterface()) {
+      return Proxy.newProxyInstance(getClass().getClassLoader(), new Class<?>[] {type}, (proxy, method, given) -> null);
+    }
     ByteBuffer bytes = ByteBuffer.allocateDirect(8).order(ByteOrder.nativeOrder());
     for (Buffer buffer :
         List.of(bytes, bytes.asFloatBuffer(), bytes.asDoubleBuffer(), bytes.asIntBuffer(), bytes.asLongBuffer())) {
