@@ -71,6 +71,34 @@ void take_targets(CsvOptions& options, const std::string& path, const std::strin
   }
 }
 
+/// For a CSV file of samples, which also holds the targets unless `labels` does.
+CsvOptions sample_options(CsvOptions options, const std::string& data, const std::string& labels,
+                          const TableOptions& flags) {
+  if (!labels.empty()) {
+    require(options.missing != MissingPolicy::kDrop, "--missing drop would part the rows from those of --labels");
+    options.label.clear();
+    options.responses.clear();
+  } else if (!flags.target.empty()) {
+    take_targets(options, data, flags.target, flags);
+  }
+  return options;
+}
+
+/// The model takes its features by position, and a validation file may have them in another order.
+std::shared_ptr<CsvReader> in_order_of(CsvReader& training, std::shared_ptr<CsvReader> validation, CsvOptions options,
+                                       std::vector<std::string>& notes) {
+  training.load();
+  validation->load();
+  if (training.table().format().header_line == 0 || validation->table().format().header_line == 0) return validation;
+  const std::vector<std::string> names = validation->feature_names();
+  const std::filesystem::path& path = validation->table().path();
+  options.features = training.feature_names();
+  if (names == options.features) return validation;
+  if (std::ranges::is_permutation(names, options.features)) return csv_reader(path, options);
+  notes.push_back(text(path.string(), ": its columns have other names than the training file's, and go by position"));
+  return validation;
+}
+
 ReaderPtr noted(const std::shared_ptr<CsvReader>& reader, std::vector<std::string>& notes) {
   for (const std::string& line : reader->table().notes())
     notes.push_back(text(reader->table().path().string(), ": ", line));
@@ -98,15 +126,13 @@ ReaderPtr open_samples(const TrainArguments& arguments, const std::string& data,
     samples = array_file_reader(data, arrays);
   } else {
     require(arrays.scale == 1, "--scale is for arrays; for a CSV file there is --standardize");
-    CsvOptions own = csv;
-    if (!labels.empty()) {
-      require(csv.missing != MissingPolicy::kDrop, "--missing drop would part the rows from those of --labels");
-      own.label.clear();
-      own.responses.clear();
-    } else if (!flags.target.empty()) {
-      take_targets(own, data, flags.target, flags);
+    const CsvOptions own = sample_options(csv, data, labels, flags);
+    std::shared_ptr<CsvReader> reader = csv_reader(data, own);
+    if (data != arguments.data && !holds_arrays(arguments.data)) {
+      CsvReader training(arguments.data, sample_options(flags.csv, arguments.data, arguments.labels, flags));
+      reader = in_order_of(training, std::move(reader), own, notes);
     }
-    samples = noted(csv_reader(data, own), notes);
+    samples = noted(reader, notes);
     if (labels.empty()) return samples;
   }
 

@@ -100,7 +100,8 @@ void fit_model(Graph model, const TrainArguments& arguments) {
   FitData data{open_samples(arguments, arguments.data, arguments.labels, {}, notes)};
   data.training->load();
   const std::vector<std::string> classes = data.training->class_names();
-  const bool are_numbers = classes.empty() || classes.back() == text(classes.size() - 1);
+  bool are_numbers = true;
+  for (std::size_t at = 0; at < classes.size(); ++at) are_numbers = are_numbers && classes[at] == text(at);
   if (!are_numbers) notes.push_back(fmt::format("the classes, from 0, are {}", fmt::join(classes, ", ")));
   if (!flags.validation_file.empty()) {
     require(arguments.labels.empty() || !arguments.validation_labels.empty(), "--validation needs --validation-labels");
@@ -130,6 +131,11 @@ void train(const TrainArguments& arguments) {
   if (process_rank() == 0) {
     check_destination(arguments.destination, {is_table ? arguments.source : arguments.data, arguments.labels,
                                               arguments.table.validation_file, arguments.validation_labels});
+    const auto metrics = arguments.table.training.find("metrics_file");
+    if (metrics != arguments.table.training.end() && !metrics->second.empty()) {
+      check_destination(metrics->second, {arguments.source, arguments.data, arguments.labels,
+                                          arguments.table.validation_file, arguments.validation_labels});
+    }
   }
   if (is_table) return fit_table(TableTrainer(arguments.source, arguments.table), arguments);
   const Graph model = Graph::load(arguments.source);

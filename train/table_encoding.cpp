@@ -220,11 +220,20 @@ MatchedTable read_as_described(const Description& description, const std::filesy
 Encoder::Encoder(const Description& description, const MatchedTable& matched, std::vector<std::string>& notes)
     : description_(description) {
   const CsvTable& table = matched.table;
+  // A last column without a value looks like a separator at each line's end, and the others would then be shifted.
+  if (!description.has_header && std::ssize(table.columns()) < description.column_count &&
+      description.target.position + 1 < description.column_count) {
+    notes.push_back(text("the table was taken to lack the target, column ", description.target.position + 1,
+                         "; if it is the last column that is empty, write NA there"));
+  }
   for (std::size_t at = 0; at < description.features.size(); ++at) {
     const Encoding& encoding = description.features[at];
     const int64_t index = matched.features[at];
     const std::vector<double> values = table.values(index);
     const CsvColumn& column = table.columns()[index];
+    if (description.has_header && column.is_named && csv::folded(column.name) != csv::folded(encoding.name)) {
+      notes.push_back(text("the column ", shown(column.name), " was taken as the model's ", shown(encoding.name)));
+    }
     const std::vector<float> positions = matched_categories(encoding, column);
     std::vector<float>& cells = cells_.emplace_back(values.size());
     for (std::size_t row = 0; row < values.size(); ++row) {

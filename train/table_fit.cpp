@@ -118,6 +118,17 @@ Trial best_trial(const Graph& model, const ReaderPtr& reader, const Settings& se
   return best;
 }
 
+/// Weights of the right shapes still mean nothing under another table's encodings.
+void check_checkpoint(const Graph& model, const Settings& settings) {
+  const auto path = settings.find("checkpoint");
+  std::error_code ignored;
+  if (path == settings.end() || !std::filesystem::exists(path->second, ignored)) return;
+  const Graph stored = Graph::load(path->second);
+  require(is_table_model(stored) && stored.metadata().at(kMetadataKey) == model.metadata().at(kMetadataKey),
+          "can't resume from '", path->second,
+          "': it was trained on other rows, columns or classes; remove it, or name another checkpoint");
+}
+
 }  // namespace
 
 std::vector<int64_t> dealing_order(const std::vector<int64_t>& classes, std::uint64_t seed) {
@@ -133,6 +144,7 @@ std::vector<int64_t> dealing_order(const std::vector<int64_t>& classes, std::uin
 TableResult fit_rows(const Graph& model, const Rows& rows, const Settings& settings, bool tunes,
                      const ProgressFunction& progress) {
   constexpr int64_t kFewestRowsToTune = 4 * kFolds;
+  check_checkpoint(model, settings);
   std::optional<Trial> trial;
   if (tunes && !rows.validation && !settings.contains("l2") && rows.training->sample_count() >= kFewestRowsToTune) {
     trial = best_trial(model, rows.training, settings);

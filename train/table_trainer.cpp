@@ -198,7 +198,15 @@ struct TableTrainer::State {
   void describe_classes(const CsvTable& table, bool is_told) {
     table::Encoding& target = description.target;
     const CsvColumn& column = table.columns()[target.position];
-    target.categories = csv::find_classes(column, table.format().decimal, options.csv.classes).names;
+    const csv::Classes classes = csv::find_classes(column, table.format().decimal, options.csv.classes);
+    target.categories = classes.names;
+    for (std::size_t code = 0; code < column.categories.size(); ++code) {
+      const int64_t number = classes.of_category[code];
+      if (number < 0 || classes.names[number] == column.categories[code]) continue;
+      notes.push_back(text("labels that are the same number are one class, such as ", shown(classes.names[number]),
+                           " and ", shown(column.categories[code])));
+      break;
+    }
     const int64_t count = std::ssize(target.categories);
     require(count >= 2, "the target ", shown(target.name), " has ", count == 0 ? "no values" : "only one value",
             ", so there is nothing to learn");

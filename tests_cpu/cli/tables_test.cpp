@@ -126,6 +126,8 @@ TEST_F(Tables, ColumnsAreFoundByNameAndAnAbsentOneIsNamed) {
   predict("Colour;remark;fruit;size\nRED;1;;1,5\ngreen;see above;pear;7\n");
   EXPECT_EQ(read_file(folder / "out.csv"), expected);
   EXPECT_EQ(output_of("predict m.ndg new.csv"), expected);
+  predict("size %,colour\n1.5,red\n");
+  EXPECT_THAT(err, HasSubstr("'size %' was taken as the model's 'size'"));
 
   EXPECT_EQ(predict("size,colour\n2,blue\n3,\n4,7\n").row_count(), 3);
   EXPECT_THAT(err, HasSubstr("line 2, column 2 ('colour'): 'blue' was rare or unseen"));
@@ -141,6 +143,7 @@ TEST_F(Tables, ATableWithoutAHeaderIsMatchedByPosition) {
   write("b.csv", "no,1\nyes,9\nno,2\nyes,8\n");
   train("b.csv --target 1");
   EXPECT_THAT(labels(predict("8.5\n1.5\n")), ElementsAre("yes", "no"));
+  EXPECT_THAT(err, HasSubstr("taken to lack the target, column 1"));
   EXPECT_THAT(labels(predict("?,8.5\n")), ElementsAre("yes"));
   write("new.csv", "1,2,3\n");
   refuse("predict m.ndg new.csv", "has 3 columns");
@@ -192,6 +195,7 @@ TEST_F(Tables, WrongRequestsAreRefusedBeforeTraining) {
   refuse("train a.csv --target fruit --validation-share 1 -o m.ndg", "below 1");
   refuse("train a.csv --target fruit -o nowhere/m.ndg", "no folder");
   refuse("train a.csv --target fruit -o a.csv", "replace an input");
+  refuse("train a.csv --target fruit --metrics-file a.csv -o m.ndg", "replace an input");
   write("b.csv", "x,same\n1,a\n2,a\n");
   refuse("train b.csv --target same -o m.ndg", "only one value");
   refuse("train b.csv --target x -o m.ndg", "no column to learn from");
@@ -260,6 +264,35 @@ TEST_F(Tables, ACheckpointIsResumedToTheUnbrokenRunsWeights) {
     for (const auto& [name, weight] : Graph::load(folder / "m.ndg").weights())
       EXPECT_THAT(weight, equals_array(expected.at(name)));
   }
+}
+
+TEST_F(Tables, ACheckpointOfAnotherTableIsRefused) {
+  write("b.csv", "x,y\n1,1.5\n2,2.5\n3,3.5\n");
+  train("b.csv --target y --checkpoint state.ndg");
+  write("b.csv", "x,y\n1,30.5\n2,20.5\n3,10.5\n");
+  refuse("train b.csv --target y --checkpoint state.ndg -o m.ndg", "trained on other rows");
+}
+
+TEST_F(Tables, LabelsThatFallTogetherAreNoted) {
+  write("b.csv", "x,code\n1,1.1\n2,1.10\n3,2\n");
+  train("b.csv --target code --task classes");
+  EXPECT_THAT(err, HasSubstr("one class, such as '1.1' and '1.10'"));
+}
+
+TEST_F(Tables, AValidationFilesColumnsFollowTheTrainingFilesByName) {
+  write_model_and_samples();
+  write("v.csv", "side,b,a\nright,7,0\nleft,1,8\n");
+  succeed(
+      "train linear.ndg --data xy.csv --target side --validation v.csv --loss cross_entropy --epochs 30 "
+      "--learning-rate 0.1 -o m.ndg");
+  EXPECT_THAT(out, ContainsRegex("samples; validation loss [^\n]*accuracy 100.00%"));
+}
+
+TEST_F(Tables, ClassesOfMinusOneAndOneAreNotTakenForTheirOwnNumbers) {
+  write_model_and_samples();
+  write("b.csv", "a,b,side\n7,0,-1\n0,7,1\n");
+  succeed("train linear.ndg --data b.csv --target side --loss cross_entropy -o m.ndg");
+  EXPECT_THAT(err, HasSubstr("the classes, from 0, are -1, 1"));
 }
 
 TEST_F(Tables, OnlyALaunchersFirstProcessPrintsAndWrites) {
