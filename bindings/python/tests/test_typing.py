@@ -3,6 +3,7 @@
 import ast
 import inspect
 import keyword
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -64,6 +65,8 @@ def test_the_examples_pass_strict_checks_and_misuse_does_not(tmp_path):
         "x + 'text'\n"
     )
     programs = [*ROOT.glob("examples/python/*.py"), *ROOT.glob("bench/python/*.py")]
+    # The project's settings name the packages that have no types, but their path would hide the built package.
+    (tmp_path / "mypy.ini").write_text(re.sub("mypy_path = .*", "", (ROOT / "mypy.ini").read_text()))
     _, output = run_module(tmp_path, "mypy", "--strict", misuse, *programs)
     places = [line.partition(": error")[0] for line in output.splitlines() if ": error" in line]
     assert places == ["misuse.py:4", "misuse.py:5", "misuse.py:6"], output
