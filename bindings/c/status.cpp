@@ -45,7 +45,8 @@ ndops_status report(ndops_status status, std::string_view message, Cause cause =
   std::size_t length = std::min(message.size(), kLongestMessage);
   const auto continues_a_character = [&](std::size_t at) { return (message[at] & 0xC0) == 0x80; };
   while (length > 0 && length < message.size() && continues_a_character(length)) --length;
-  std::char_traits<char>::move(last_error.data(), message.data(), length);  // it may be the old message
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it has the length, and may be the old message
+  std::char_traits<char>::move(last_error.data(), message.data(), length);
   last_error[length] = '\0';
   return status;
 }
