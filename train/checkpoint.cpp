@@ -1,6 +1,8 @@
 // A checkpoint is the model's .ndg file, with further weights of the role kState and a JSON text in its metadata.
 
+#include <cstring>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "array/file_error.h"
 #include "graph/formats.h"
@@ -97,6 +99,12 @@ void add_weights(Program& program, const std::vector<Program::Weight>& more) {
   program.check_names();
 }
 
+bool have_same_bytes(const NDArray& a, const NDArray& b) {
+  const NDArray first = a.contiguous();
+  const NDArray second = b.contiguous();
+  return a.size() == 0 || std::memcmp(first.strided_data(), second.strided_data(), a.byte_size()) == 0;
+}
+
 class StoredArrays {
  public:
   explicit StoredArrays(const Program& program) {
@@ -180,7 +188,13 @@ void Trainer::State::read_checkpoint(const std::filesystem::path& path) {
 
     TrainingState next = state_in(object);
     const StoredArrays arrays(program);
-    for (const Program::Weight& weight : model.weights) arrays.get(weight.name, weight.array);
+    const std::set<std::size_t> changing(trained.begin(), trained.end());
+    for (std::size_t k = 0; k < model.weights.size(); ++k) {
+      const Program::Weight& weight = model.weights[k];
+      const NDArray& stored_weight = arrays.get(weight.name, weight.array);
+      require(changing.contains(k) || have_same_bytes(stored_weight, weight.array), "its '", weight.name,
+              "', which this training leaves alone, differs from the model's; load the checkpoint as the model");
+    }
     for (std::size_t k = 0; k < trained.size(); ++k) {
       const Program::Weight& weight = model.weights[trained[k]];
       const NDArray& like = now.weights[k];

@@ -292,6 +292,11 @@ TEST_F(Networks, AnotherTrainingsCheckpointIsRefused) {
   EXPECT_TRUE(refuses("nadam, not adam"));
   Trainer(network(kFloat64), options).save_checkpoint(path);
   EXPECT_TRUE(refuses("another model"));
+  TrainOptions frozen = options;
+  frozen.frozen = {"body/*"};
+  trainer.step(batch(4));
+  trainer.save_checkpoint(path);
+  EXPECT_TRUE(throws_error([&] { Trainer(network(), frozen).load_checkpoint(path); }, {"'body/w'", "differs"}));
   network().with_metadata({{"checkpoint", R"({"version": 2})"}}).save(path);
   EXPECT_TRUE(refuses("checkpoint version 2"));
   network().with_metadata({{"checkpoint", R"({"version": 1})"}}).save(path);
