@@ -22,13 +22,15 @@ inline Stability stability_of_weight(const NDArray& weight, const GraphOptions& 
 /// The values that are alive between the stretches of one run of a program.
 class Frame {
  public:
-  /// Inputs beyond `stabilities` have only their layouts.
+  /// `stabilities` are those of a subgraph's inputs. The outermost program's inputs have only their layouts.
   Frame(const Program& program, ArraySpan inputs, std::span<const Stability> stabilities, const GraphOptions& options)
       : program_(program),
         inputs_(inputs),
         stabilities_(stabilities),
         options_(options),
         places_(program.last_use.size() * sizeof(int)) {}
+
+  bool is_of_subgraph() const { return !stabilities_.empty(); }
 
   /// Valid until the next `set`.
   const NDArray& array(int value) const {

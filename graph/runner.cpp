@@ -44,14 +44,15 @@ class PlannedSubgraphs final : public SubgraphRunner {
 
 std::shared_ptr<const Stretch> PlanCache::find_or_plan(const CallKey& key, const Program& program, std::size_t begin,
                                                        const Frame& frame, Device device, const GraphOptions& options) {
+  LruCache<const Stretch>& stretches = frame.is_of_subgraph() ? nested_ : outermost_;
   std::unique_lock lock(mutex_);
-  if (std::shared_ptr<const Stretch> found = stretches_.find(key)) return found;
+  if (std::shared_ptr<const Stretch> found = stretches.find(key)) return found;
   lock.unlock();  // other shapes needn't wait for this one
   const auto made =
       std::make_shared<const Stretch>(plan_stretch(program, begin, frame, {device, options, weight_results_}));
   lock.lock();
-  stretches_.insert(key, made, made->end - begin + 1);
-  return stretches_.find(key);  // another thread's, if that came first
+  stretches.insert(key, made, made->end - begin + 1);
+  return stretches.find(key);  // another thread's, if that came first
 }
 
 std::shared_ptr<const Stretch> Runner::first_stretch(const Program& program, CallKey key, ArraySpan inputs) const {

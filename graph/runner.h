@@ -11,7 +11,8 @@ class PlanCache {
   /// There is room for this many plans of the whole graph.
   static constexpr std::size_t kWholePlans = 32;
 
-  explicit PlanCache(const Program& program) : stretches_(kWholePlans * (program.total_nodes + 1)) {}
+  explicit PlanCache(const Program& program)
+      : outermost_(kWholePlans * (program.nodes.size() + 1)), nested_(kWholePlans * (program.total_nodes + 1)) {}
 
   std::shared_ptr<const Stretch> find_or_plan(const CallKey& key, const Program& program, std::size_t begin,
                                               const Frame& frame, Device device, const GraphOptions& options);
@@ -19,7 +20,9 @@ class PlanCache {
  private:
   WeightResults weight_results_;
   ForkSafeMutex mutex_;
-  LruCache<const Stretch> stretches_;
+  // Apart, or a long loop whose shapes grow would push out the plans around it, and their packed weights.
+  LruCache<const Stretch> outermost_;
+  LruCache<const Stretch> nested_;
 };
 
 /// One run of a program: planned stretches, and between them the nodes that need data, which run on their own.

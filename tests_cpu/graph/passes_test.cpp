@@ -262,6 +262,19 @@ TEST(Passes, AWeightInALoopIsPackedOnce) {
   EXPECT_EQ(preparations, 1);
 }
 
+TEST(Passes, ALoopThroughManyShapesLeavesTheWorkAroundItAlone) {
+  const NDArray w = NDArray::ones({1000});
+  const Graph graph = trace({-1}, [&](const NDArray& x) {
+    return while_loop([](ArraySpan s) { return reduce_sum(s[0]) < 500; },
+                      [](ArraySpan s) { return Arrays{concat({s[0], s[0](Slice{0, 1})})}; },
+                      {x * counted_copy_op({w})[0]})[0];
+  });
+  const auto run_twice = [&] {
+    for (int k = 0; k < 2; ++k) EXPECT_EQ(graph.run({NDArray::ones({1})})[0].size(), 500);
+  };
+  EXPECT_EQ(launches_in(run_twice), 1);
+}
+
 TEST(Options, CheckNanNamesTheFirstNodeThatGivesOne) {
   const NDArray w = NDArray::vector<float>({1, 1});
   const Graph graph =
