@@ -104,6 +104,9 @@ class Fit {
             ", and can't go on with ", samples, " in batches of ", options_.batch_size);
     require(now_.batches_done < batches(), "the epoch under way has done ", now_.batches_done, " batches of ",
             batches());
+    require(now_.epochs.empty() || now_.sample_count == samples || has_epochs_left(),
+            "the checkpoint is of a finished run on ", now_.sample_count, " samples, not on these ", samples,
+            "; remove it, or load it as the model");
     now_.sample_count = samples;
     now_.batch_size = options_.batch_size;
     planned_steps_ =
@@ -111,7 +114,7 @@ class Fit {
   }
 
   void run() {
-    while (std::ssize(now_.epochs) < last_epoch() && !is_out_of_patience()) {
+    while (has_epochs_left()) {
       if (!run_epoch()) return;
     }
     if (!now_.best_weights.empty()) now_.weights = std::exchange(now_.best_weights, {});
@@ -134,6 +137,7 @@ class Fit {
   int64_t batches() const { return training_.loader.batches_per_epoch(); }
   int64_t last_epoch() const { return checked_add(now_.epochs_before_fit, options_.epochs); }
   bool is_out_of_patience() const { return options_.patience > 0 && now_.epochs_since_best >= options_.patience; }
+  bool has_epochs_left() const { return std::ssize(now_.epochs) < last_epoch() && !is_out_of_patience(); }
 
   /// Returns false if the caller has asked to stop.
   bool run_epoch() {

@@ -111,7 +111,7 @@ std::string loss_names() {
 
 NDArray class_accuracy(const NDArray& scores, const NDArray& target) {
   NDArray classes = class_numbers(scores, target);
-  if (!classes.defined() && scores.rank() > 0 && scores.extent(-1) > 1 && scores.shape() == target.shape()) {
+  if (!classes.defined() && scores.rank() > 1 && scores.extent(-1) > 1 && scores.shape() == target.shape()) {
     classes = argmax(target, {-1});
   }
   if (!classes.defined()) return {};

@@ -92,7 +92,11 @@ bool Updater::is_number(std::string_view name) {
 }
 
 double Updater::learning_rate(int64_t step, int64_t epoch, int64_t planned_steps) const {
-  if (options_.learning_rate_function) return options_.learning_rate_function(step, epoch);
+  if (options_.learning_rate_function) {
+    const double rate = options_.learning_rate_function(step, epoch);
+    require(rate >= 0 && std::isfinite(rate), "learning_rate_function gave ", rate, " for step ", step);
+    return rate;
+  }
   const auto warmup = static_cast<double>(options_.warmup_steps);
   const bool is_constant = options_.schedule == "constant";
   const double base =

@@ -192,6 +192,13 @@ TEST_F(Fit, AKilledRunResumesToTheSameBitsEvenFromInsideACheckpoint) {
                                                      "unbroken.checkpoint", "unbroken.csv"));
 }
 
+TEST_F(Fit, AFinishedRunsCheckpointDoesntPassForTrainingOnOtherData) {
+  options.checkpoint = folder / "run.ndg";
+  Trainer(network(), options).fit(data);
+  const FitData other{subset(data.training, {0, 1, 2})};
+  EXPECT_TRUE(throws_error([&] { Trainer(network(), options).fit(other); }, {"finished run on 100", "these 3"}));
+}
+
 TEST_F(Fit, AnEpochUnderWayKeepsItsBatches) {
   options.checkpoint = folder / "run.ndg";
   options.checkpoint_steps = 2;

@@ -137,6 +137,17 @@ TEST(Losses, HaveTheirTextbookValues) {
   EXPECT_EQ(attached("mse", column, vector({0, 1})).accuracy, std::nullopt);
 }
 
+TEST(Losses, OfOnesOwnHaveNoAccuracyForOneNumberPerRow) {
+  const NDArray w = NDArray::scalar(2.0);
+  const Graph model =
+      Graph::trace({{"x", kFloat64, {-1}}}, {"y"}, [&](ArraySpan in) { return Arrays{in[0] * w}; }, {{"w", w}});
+  const auto distance = [](const NDArray& output, const NDArray& target) { return abs(output - target); };
+  const Metrics metrics = Trainer(model, {.loss_function = distance})
+                              .step({{"x", vector({1, 2})}, {"target", NDArray::vector<int>({1, 1})}});
+  EXPECT_EQ(metrics.loss, 2);
+  EXPECT_EQ(metrics.accuracy, std::nullopt);
+}
+
 TEST(Losses, RefuseTargetsThatDontFit) {
   const NDArray scores = NDArray::zeros({2, 3}, kFloat64);
   EXPECT_TRUE(throws_error([&] { attached("mse", scores, vector({1, 2, 3})); }, {"[2,3]", "target has [3]"}));
@@ -155,6 +166,8 @@ TEST(Options, RefuseWhatTheyCantMean) {
   EXPECT_TRUE(throws_error([] { options_of({{"learning_rate", "nan"}}); }, {"finite"}));
   const auto train = [](const TrainOptions& options) { weight_after(options, vector({1, 1})); };
   EXPECT_TRUE(throws_error([&] { train({.clip_norm = -1}); }, {"'clip_norm'"}));
+  const auto negative = [](int64_t /*step*/, int64_t /*epoch*/) { return -1.0; };
+  EXPECT_TRUE(throws_error([&] { train({.learning_rate_function = negative}); }, {"gave -1"}));
   EXPECT_TRUE(throws_error([&] { train({.updater = "adan"}); }, {"'adan'", "adam"}));
   EXPECT_TRUE(throws_error([&] { train(options_of({{"momentum", "0.9"}})); }, {"adam has no number 'momentum'"}));
   EXPECT_TRUE(throws_error([&] { train({.schedule = "cosine"}); }, {"needs schedule_steps"}));
