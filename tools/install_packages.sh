@@ -19,7 +19,7 @@ for group in "$@"; do
     test) packages+=(libgtest-dev libgmock-dev librapidcheck-dev libopenmpi-dev openmpi-bin python3) ;;
     java) packages+=(default-jdk-headless junit5 patchelf) ;;
     python) packages+=(python3-dev python3-venv patchelf) ;;
-    package) packages+=(dpkg-dev file patchelf xz-utils git) ;;
+    package) packages+=(dpkg-dev file patchelf xz-utils git libopenmpi-dev) ;;
     bench) packages+=(libbenchmark-dev) ;;
     fashion-mnist) packages+=(dataset-fashion-mnist) ;;
     lint) packages+=(git clang-tidy-19 clang-format-19 libomp-19-dev python3-venv) ;;

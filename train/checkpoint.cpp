@@ -132,6 +132,7 @@ void Trainer::save_checkpoint(const std::filesystem::path& path) const {
   if (state.team.rank() != 0) return;
   const TrainingState& now = state.now;
   std::vector<Program::Weight> more;
+  more.reserve(now.updater_states.size() + (2 * state.trained.size()));
   const std::size_t keys = state.updater.state_keys().size();
   for (std::size_t k = 0; k < now.updater_states.size(); ++k) {
     more.push_back({state.state_name(k / keys, k % keys), now.updater_states[k], WeightRole::kState});

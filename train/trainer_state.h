@@ -40,7 +40,7 @@ struct StepBatch {
 };
 
 struct Trainer::State {
-  State(const Graph& model, TrainOptions how);
+  State(const Graph& source, TrainOptions how);
 
   struct Outcome {
     NDArray metrics;  ///< Of all processes, on the device, for `metrics_of`.

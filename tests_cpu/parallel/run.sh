@@ -4,6 +4,7 @@
 set -euo pipefail
 test_name=$1 bin=$2 library=$3 mpirun=$4
 training=$bin/parallel_training
+here=$(realpath "$(dirname "$0")")
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -98,6 +99,16 @@ TheCommandTrainsTheSameModel() {
   for model in one three; do "$bin/ndops" predict $model.ndg table.csv -o $model.csv; done
   paste -d, one.csv three.csv | awk -F, 'NR > 1 && ($NF - $(NF / 2)) ^ 2 < 1e-10 { ++near } END { exit near != 90 }' ||
     fail "the predictions differ: $(paste one.csv three.csv)"
+}
+
+PythonTrainsAsOneProcessDoesAndItsExceptionEndsTheJob() {
+  [[ -n ${NDOPS_PYTHON:-} ]] || skip "the build wasn't given a Python"
+  export PYTHONPATH=$bin/../python PYTHONDONTWRITEBYTECODE=1
+  passes 3 "$NDOPS_PYTHON" "$here/training.py"
+  launch 2 "$NDOPS_PYTHON" "$here/training.py" 'the disk is on fire'
+  ((status != 0)) || fail "it succeeded: $output"
+  expect_in "$output" 'process 1 of 2 ends the job: Traceback'
+  expect_in "$output" 'RuntimeError: the disk is on fire'
 }
 
 # ---- These need no MPI.
