@@ -111,6 +111,11 @@ PythonTrainsAsOneProcessDoesAndItsExceptionEndsTheJob() {
   expect_in "$output" 'RuntimeError: the disk is on fire'
 }
 
+JavaTrainsAsOneProcessDoesWithTheJarsOwnPlugin() {
+  [[ -n ${NDOPS_JAVA:-} ]] || skip "the jar isn't built"
+  passes 2 "$NDOPS_JAVA" "-Dndops.native.dir=$work/unpacked" -cp "$bin/../java/ndops.jar" "$here/Training.java"
+}
+
 # ---- These need no MPI.
 
 AMissingPluginIsAnErrorUnlessEachMayTrainAlone() {
