@@ -1,9 +1,9 @@
 #include "ndops/train/options.h"
 
-#include <charconv>
 #include <cmath>
 #include <variant>
 
+#include "data/option_text.h"
 #include "train/option_checks.h"
 #include "train/stored_training.h"
 #include "train/updater.h"
@@ -64,39 +64,6 @@ constexpr std::array<Option, 35> kOptions = {{
 }};
 
 template <class T>
-T parsed(std::string_view name, std::string_view value) {
-  if constexpr (std::is_same_v<T, bool>) {
-    require(value == "true" || value == "false" || value == "1" || value == "0", "'", name,
-            "' must be true or false, not '", value, "'");
-    return value == "true" || value == "1";
-  } else if constexpr (std::is_arithmetic_v<T>) {
-    T number{};
-    const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
-    require(error == std::errc() && end == value.data() + value.size(), "'", name, "' must be a ",
-            std::is_integral_v<T> ? "whole number" : "number", ", not '", value, "'");
-    return number;
-  } else if constexpr (std::is_same_v<T, std::optional<double>>) {
-    return parsed<double>(name, value);
-  } else if constexpr (std::is_same_v<T, std::optional<Device>>) {
-    return parse_device(value);
-  } else if constexpr (std::is_same_v<T, LastBatch>) {
-    constexpr std::array<std::string_view, 3> kNames = {"keep", "drop", "refuse"};
-    const auto* const found = std::ranges::find(kNames, value);
-    require(found != kNames.end(), "'", name, "' must be keep, drop or refuse, not '", value, "'");
-    return static_cast<LastBatch>(found - kNames.begin());
-  } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
-    T items;
-    while (!value.empty()) {
-      const std::size_t length = items.emplace_back(value.substr(0, value.find(','))).size();
-      value.remove_prefix(std::min(length + 1, value.size()));
-    }
-    return items;
-  } else {
-    return T(value);
-  }
-}
-
-template <class T>
 void check_range(const Option& option, const T& value) {
   if constexpr (std::is_same_v<T, std::optional<double>>) {
     if (value) check_range(option, *value);
@@ -149,14 +116,14 @@ void TrainOptions::set(std::string_view name, std::string_view value) {
   const auto* const option = std::ranges::find(kOptions, name, &Option::name);
   if (option != kOptions.end()) {
     const auto assign = [&]<class T>(T TrainOptions::* member) {
-      T next = parsed<T>(name, value);
+      T next = parse_option<T>(name, value);
       check_range(*option, next);
       this->*member = std::move(next);
     };
     std::visit(assign, option->member);
     if (name == "learning_rate" || name == "schedule") learning_rate_function = nullptr;
   } else if (Updater::is_number(name)) {
-    updater_numbers.insert_or_assign(std::string(name), parsed<double>(name, value));
+    updater_numbers.insert_or_assign(std::string(name), parse_option<double>(name, value));
   } else {
     fail_with(ErrorCode::kNotFound, "there is no training option '", name, "'");
   }
