@@ -1,6 +1,8 @@
 // Trains LeNet-5 on Fashion-MNIST, whose gzipped IDX files Debian's dataset-fashion-mnist installs. `make lenet` runs
 // it.
 
+#include <unistd.h>
+
 #include <iostream>
 #include <ndops/ndops.hpp>
 
@@ -40,7 +42,8 @@ int main(int argc, char** argv) try {
                           .batch_size = 64});
   double seconds = 0;
   double waited = 0;
-  for (const EpochResult& epoch : trainer.fit({training, validation}, progress_bar(std::cout))) {
+  for (const EpochResult& epoch :
+       trainer.fit({training, validation}, progress_bar(std::cout, isatty(STDOUT_FILENO) != 0))) {
     seconds += epoch.seconds;
     waited += epoch.seconds_waiting_for_data;
   }
