@@ -1,29 +1,21 @@
 #include "model.h"
 
 #include <algorithm>
-#include <array>
+
+#include "ndops/graph/option_names.h"
 
 namespace ndops::cli {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, bool GraphOptions::*>, 8> kPasses = {{
-    {"fold_constants", &GraphOptions::fold_constants},
-    {"merge_repeats", &GraphOptions::merge_repeats},
-    {"drop_unused", &GraphOptions::drop_unused},
-    {"reuse_memory", &GraphOptions::reuse_memory},
-    {"run_in_place", &GraphOptions::run_in_place},
-    {"keep_weight_results", &GraphOptions::keep_weight_results},
-    {"prepare_weights", &GraphOptions::prepare_weights},
-    {"replay_on_device", &GraphOptions::replay_on_device},
-}};
-// The one option that isn't a pass is check_nan.
-static_assert(sizeof(GraphOptions) == (kPasses.size() + 1) * sizeof(bool), "a pass can't be switched off");
+bool is_pass(const GraphOptionName& option) { return option.field != &GraphOptions::check_nan; }
 
 }  // namespace
 
 Texts pass_names() {
   Texts names;
-  for (const auto& pass : kPasses) names.emplace_back(pass.first);
+  for (const GraphOptionName& option : kGraphOptionNames) {
+    if (is_pass(option)) names.emplace_back(option.name);
+  }
   names.emplace_back("all");
   return names;
 }
@@ -34,8 +26,8 @@ Graph open_model(const ModelOptions& options) {
   GraphOptions settings;
   settings.check_nan = options.check_nan;
   for (const std::string& disabled : options.disabled_passes) {
-    for (const auto& [name, is_on] : kPasses) {
-      if (disabled == name || disabled == "all") settings.*is_on = false;
+    for (const GraphOptionName& option : kGraphOptionNames) {
+      if (is_pass(option) && (disabled == option.name || disabled == "all")) settings.*option.field = false;
     }
   }
   return graph.with_options(settings);

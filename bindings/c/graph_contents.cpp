@@ -2,6 +2,7 @@
 #include <set>
 
 #include "bindings/c/graphs.h"
+#include "ndops/graph/option_names.h"
 
 using namespace ndops;
 using namespace ndops::c;
@@ -118,8 +119,8 @@ ndops_status show_table(const ndops_graph* handle, Lazy<Table> GraphTables::* ta
 
 std::vector<std::pair<std::string, bool>> options_of(const Graph& graph) {
   std::vector<std::pair<std::string, bool>> options;
-  options.reserve(kOptionFields.size());
-  for (const auto& [name, field] : kOptionFields) options.emplace_back(name, graph.options().*field);
+  options.reserve(kGraphOptionNames.size());
+  for (const auto& [name, field] : kGraphOptionNames) options.emplace_back(name, graph.options().*field);
   return options;
 }
 

@@ -1,4 +1,5 @@
 #include "bindings/c/graphs.h"
+#include "ndops/graph/option_names.h"
 
 using namespace ndops;
 using namespace ndops::c;
@@ -47,10 +48,10 @@ NamedResults call_traced(ndops_function function, void* context, ArraySpan trace
 void set_option(GraphOptions& options, const ndops_keyword& option) {
   const std::string_view name = given_text(option.name, "an option's name");
   const auto* const found =
-      std::ranges::find_if(kOptionFields, [&](const OptionField& known) { return known.name == name; });
-  if (found == kOptionFields.end()) {
+      std::ranges::find_if(kGraphOptionNames, [&](const GraphOptionName& known) { return known.name == name; });
+  if (found == kGraphOptionNames.end()) {
     std::string names;
-    for (const OptionField& known : kOptionFields) names += text(names.empty() ? "" : ", ", known.name);
+    for (const GraphOptionName& known : kGraphOptionNames) names += text(names.empty() ? "" : ", ", known.name);
     fail_with(ErrorCode::kNotFound, "a graph has no option '", name, "'; it has ", names);
   }
   const ndops_value& value = option.value;

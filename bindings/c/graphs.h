@@ -46,23 +46,6 @@ inline std::vector<const char*> texts_of(const std::vector<std::string>& strings
   return texts;
 }
 
-struct OptionField {
-  const char* name;
-  bool GraphOptions::* field;
-};
-inline constexpr std::array<OptionField, 9> kOptionFields = {{
-    {"fold_constants", &GraphOptions::fold_constants},
-    {"merge_repeats", &GraphOptions::merge_repeats},
-    {"drop_unused", &GraphOptions::drop_unused},
-    {"reuse_memory", &GraphOptions::reuse_memory},
-    {"run_in_place", &GraphOptions::run_in_place},
-    {"keep_weight_results", &GraphOptions::keep_weight_results},
-    {"prepare_weights", &GraphOptions::prepare_weights},
-    {"replay_on_device", &GraphOptions::replay_on_device},
-    {"check_nan", &GraphOptions::check_nan},
-}};
-static_assert(sizeof(GraphOptions) == kOptionFields.size() * sizeof(bool), "an option has no name in C");
-
 /// Hands out items that live in a handle.
 template <class T>
 void show(const std::vector<T>& items, const T** first, std::size_t* count, const char* name) {
