@@ -45,6 +45,9 @@ struct PlanContext {
   WeightResults& weight_results;
 };
 
+/// Runs the fusions that the options ask for.
+void fuse_for_plan(CallList& list, std::span<const PlanSource> sources, const PlanContext& context);
+
 /// The list's parts are positions in `nodes`, which must outlive every run of the plan.
 Plan make_plan(const CallList& list, std::span<const PlanSource> sources, std::span<const GraphNode> nodes,
                const PlanContext& context);

@@ -50,12 +50,14 @@ std::shared_ptr<const PlannedFunction::Entry> PlannedFunction::make_entry(const 
   } catch (const UnknownValues&) {
     return entry;
   }
+  const PlanContext context{device, options_, weight_results_};
+  fuse_for_plan(list, sources, context);
   hasten_stateful_steps(list);
   for (CallList::Step& step : list.steps) {
     if (entry->nodes.empty() || entry->nodes.back().op != step.part_of) entry->nodes.push_back({step.part_of, {}, {}});
     step.part = static_cast<int>(entry->nodes.size()) - 1;
   }
-  entry->plan.emplace(make_plan(list, sources, entry->nodes, {device, options_, weight_results_}));
+  entry->plan.emplace(make_plan(list, sources, entry->nodes, context));
   return entry;
 }
 

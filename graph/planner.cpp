@@ -2,6 +2,7 @@
 #include "graph/plan.h"
 #include "graph/replay.h"
 #include "ops/execution.h"
+#include "ops/fusion.h"
 #include "ops/op_rules.h"
 
 namespace ndops {
@@ -244,6 +245,14 @@ class Planner {
 };
 
 }  // namespace
+
+void fuse_for_plan(CallList& list, std::span<const PlanSource> sources, const PlanContext& context) {
+  const GraphOptions& options = context.options;
+  if (!options.drop_unused) return;  // the passes leave what they have replaced to be dropped as unused
+  FusionOptions fusion{context.device, options.fuse_elementwise, options.fuse_layers, options.use_winograd, true};
+  for (const PlanSource& source : sources) fusion.is_weight.push_back(source.is_weight && options.keep_weight_results);
+  fuse(list, fusion);
+}
 
 Plan make_plan(const CallList& list, std::span<const PlanSource> sources, std::span<const GraphNode> nodes,
                const PlanContext& context) {

@@ -41,9 +41,11 @@ class StretchPlanner {
       }
     }
     std::erase_if(from_frame_, [&](int value) { return program_.last_use[value] >= static_cast<int>(end); });
+    CallList list = expander_.finish(results);
+    fuse_for_plan(list, sources_, context_);
     return {next_serial(),
             end,
-            make_plan(expander_.finish(results), sources_, program_.nodes, context_),
+            make_plan(list, sources_, program_.nodes, context_),
             std::move(inputs_),
             std::move(result_values),
             std::move(constants),

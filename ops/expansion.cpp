@@ -4,7 +4,9 @@
 
 #include "array/array_access.h"
 #include "ops/execution.h"
+#include "ops/fusion.h"
 #include "ops/op_rules.h"
+#include "ops/tidying.h"
 
 namespace ndops {
 namespace {
@@ -85,8 +87,8 @@ CallList Expander::finish(ArraySpan results) {
     require(result.defined(), "a result is an undefined array");
     list_.results.push_back(slot_of(result));
   }
-  drop_dead_steps();
-  renumber_slots();
+  if (!check_slots_.empty()) keep_unread_checks();
+  tidy(list_, input_slots_, options_.drops_dead_steps);
   return std::move(list_);
 }
 
@@ -146,53 +148,20 @@ Arrays Expander::add_call(const DeclarableOp& op, ArraySpan inputs, const Args& 
   return results;
 }
 
-/// Walks backwards, so the first sight of a slot is its last use.
-void Expander::drop_dead_steps() {
-  used_.assign(list_.slots.size(), false);
-  for (const int slot : list_.results) used_[slot] = true;
-  std::vector<CallList::Step> live;
-  for (CallList::Step& step : std::views::reverse(list_.steps)) {
-    const auto first = used_.begin() + step.first_output;
-    if (!*first && check_slots_.contains(step.first_output)) {
+/// Walks backwards, since a check that only another one reads needn't be a result.
+void Expander::keep_unread_checks() {
+  std::vector<bool> used(list_.slots.size(), false);
+  for (const int slot : list_.results) used[slot] = true;
+  for (const CallList::Step& step : std::views::reverse(list_.steps)) {
+    if (!used[step.first_output] && check_slots_.contains(step.first_output)) {
       list_.results.push_back(step.first_output);
-      *first = true;
+      used[step.first_output] = true;
     }
-    const bool is_dead = std::find(first, first + std::ssize(step.specs), true) == first + std::ssize(step.specs);
-    if (is_dead && options_.drops_dead_steps) continue;
-    const auto use = [&](int slot) {
-      if (slot == CallList::kAbsent || used_[slot]) return;
-      used_[slot] = true;
-      step.last_uses.push_back(slot);
-    };
-    for (int k = 0; k < std::ssize(step.specs); ++k) use(step.first_output + k);
-    for (const int slot : step.inputs) use(slot);
-    live.push_back(std::move(step));
+    if (options_.drops_dead_steps && !is_any_output_in(used, step)) continue;
+    for (const int slot : step.inputs) {
+      if (slot != CallList::kAbsent) used[slot] = true;
+    }
   }
-  list_.steps.assign(std::make_move_iterator(live.rbegin()), std::make_move_iterator(live.rend()));
-}
-
-void Expander::renumber_slots() {
-  std::vector<int> numbers(list_.slots.size(), CallList::kAbsent);
-  std::vector<CallList::Slot> kept;
-  const auto keep = [&](int slot) {
-    numbers[slot] = static_cast<int>(kept.size());
-    kept.push_back(std::move(list_.slots[slot]));
-  };
-  for (const int slot : input_slots_) keep(slot);
-  list_.input_count = static_cast<int>(kept.size());
-  for (int slot = 0; slot < std::ssize(list_.slots); ++slot) {
-    if (used_[slot] && numbers[slot] == CallList::kAbsent) keep(slot);
-  }
-  list_.slots = std::move(kept);
-  const auto renumber = [&](auto& slots) {
-    for (int& slot : slots) slot = slot == CallList::kAbsent ? slot : numbers[slot];
-  };
-  for (CallList::Step& step : list_.steps) {
-    step.first_output = numbers[step.first_output];
-    renumber(step.inputs);
-    renumber(step.last_uses);
-  }
-  renumber(list_.results);
 }
 
 CallList expand(ArraySpan examples, Device device, const std::function<Arrays(ArraySpan)>& body) {
@@ -200,7 +169,9 @@ CallList expand(ArraySpan examples, Device device, const std::function<Arrays(Ar
   Arrays inputs;
   for (const NDArray& example : examples) inputs.push_back(expander.add_input(example));
   const Tracer::Scope scope(&expander);
-  return expander.finish(body(inputs));
+  CallList list = expander.finish(body(inputs));
+  fuse(list, {.device = device});
+  return list;
 }
 
 }  // namespace ndops

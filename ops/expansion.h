@@ -46,8 +46,7 @@ class Expander final : public Tracer {
   bool can_fold(const DeclarableOp& op, ArraySpan inputs, const Args& args, const ArraySpecs& specs) const;
   Arrays add_call(const DeclarableOp& op, ArraySpan inputs, const Args& args, const ArraySpecs& specs);
   std::optional<Arrays> narrowed(const DeclarableOp& op, ArraySpan inputs, const Args& args);
-  void drop_dead_steps();
-  void renumber_slots();
+  void keep_unread_checks();
 
   Device device_;
   ExpansionOptions options_;
@@ -61,7 +60,6 @@ class Expander final : public Tracer {
   std::unordered_map<CallKey, int, CallKey::Hash> constants_;
   std::unordered_map<CallKey, Arrays, CallKey::Hash> calls_;
   std::unordered_set<int> check_slots_;
-  std::vector<bool> used_;
 };
 
 }  // namespace ndops

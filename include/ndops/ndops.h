@@ -465,7 +465,8 @@ NDOPS_C_API ndops_status ndops_graph_weights(const ndops_graph* graph, ndops_lis
 
 /* Changes the named options, and keeps the others. Each is a BOOL, or the INT 0 or 1. The passes, all on at first, are
  * "fold_constants", "merge_repeats", "drop_unused", "reuse_memory", "run_in_place", "keep_weight_results",
- * "prepare_weights" and "replay_on_device". With "check_nan", a run fails at the first node that gives a NaN. */
+ * "prepare_weights", "fuse_elementwise", "fuse_layers", "use_winograd" and "replay_on_device". With "check_nan", a run
+ * fails at the first node that gives a NaN. */
 NDOPS_C_API ndops_status ndops_graph_with_options(const ndops_graph* graph, const ndops_keyword* options, size_t count,
                                                   ndops_graph** result);
 /* Replaces the named weights by arrays of the same types and shapes, which are shared as in a trace. */

@@ -65,6 +65,12 @@ struct GraphOptions {
   bool keep_weight_results = true;
   /// Lets the back end keep weights in a faster form.
   bool prepare_weights = true;
+  /// Computes a chain of elementwise ops, and a reduction that ends it, in one pass over memory.
+  bool fuse_elementwise = true;
+  /// Recognises layer norm, GELU and attention, and joins what follows a product or a convolution to it.
+  bool fuse_layers = true;
+  /// Lets `fuse_layers` compute 3x3 convolutions with fewer multiplications, and somewhat more rounding error.
+  bool use_winograd = true;
   /// On CUDA, replays a plan as a CUDA graph.
   bool replay_on_device = true;
 

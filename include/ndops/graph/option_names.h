@@ -11,7 +11,7 @@ struct GraphOptionName {
   const char* name;
   bool GraphOptions::* field;
 };
-inline constexpr std::array<GraphOptionName, 9> kGraphOptionNames = {{
+inline constexpr std::array<GraphOptionName, 12> kGraphOptionNames = {{
     {"fold_constants", &GraphOptions::fold_constants},
     {"merge_repeats", &GraphOptions::merge_repeats},
     {"drop_unused", &GraphOptions::drop_unused},
@@ -19,6 +19,9 @@ inline constexpr std::array<GraphOptionName, 9> kGraphOptionNames = {{
     {"run_in_place", &GraphOptions::run_in_place},
     {"keep_weight_results", &GraphOptions::keep_weight_results},
     {"prepare_weights", &GraphOptions::prepare_weights},
+    {"fuse_elementwise", &GraphOptions::fuse_elementwise},
+    {"fuse_layers", &GraphOptions::fuse_layers},
+    {"use_winograd", &GraphOptions::use_winograd},
     {"replay_on_device", &GraphOptions::replay_on_device},
     {"check_nan", &GraphOptions::check_nan},
 }};
