@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Tests and times ndops on this machine's GPU, in under 8 minutes, and ends with a table. The exit status is 0 only
 # if nothing failed; a missed speed target is marked but is no failure.
-# Usage: run.sh [LOG_DIR]. BENCH_ARGS=--small shrinks the benchmark.
+# Usage: run.sh [LOG_DIR]. BENCH_ARGS=--small shrinks the benchmark, and TEST_JOBS tests run at a time (4).
 set -uo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -57,13 +57,27 @@ stage() {
   fi
 }
 
-# Each test has a process of its own, so that a crash takes no other with it.
+run_test() {
+  until_second "$tests_end" timeout 200 "${ndops_env[@]}" "$here/bin/cuda_tests" "--gtest_filter=$1" \
+    >"$logs/tests/$1.log" 2>&1 </dev/null
+  echo $? >"$logs/tests/$1.status"
+}
+
+# Each test has a process of its own, so that a crash takes no other with it. Several run at a time, since loading
+# NVIDIA's libraries takes longer than most tests do.
 run_tests() {
   echo "== tests"
-  local passed=0 skipped=0 broken=() name output
-  while read -r name; do
-    output=$(until_second "$tests_end" timeout 120 "${ndops_env[@]}" "$here/bin/cuda_tests" "--gtest_filter=$name" 2>&1 </dev/null)
-    local status=$?
+  local passed=0 skipped=0 broken=() names name output status
+  mapfile -t names < <("${ndops_env[@]}" "$here/bin/cuda_tests" --gtest_list_tests |
+    awk '/^[^ ].*\.( |$)/ { suite = $1 } /^  / { print suite $1 }')
+  mkdir -p "$logs/tests"
+  for name in "${names[@]}"; do
+    while (($(jobs -rp | wc -l) >= ${TEST_JOBS:-4})); do wait -n; done
+    run_test "$name" &
+  done
+  wait
+  for name in "${names[@]}"; do
+    output=$(<"$logs/tests/$name.log") status=$(<"$logs/tests/$name.status")
     echo "$output" >>"$logs/tests.log"
     if ((status != 0)); then
       broken+=("$name")
@@ -73,8 +87,8 @@ run_tests() {
     else
       ((++passed))
     fi
-  done < <("${ndops_env[@]}" "$here/bin/cuda_tests" --gtest_list_tests |
-    awk '/^[^ ].*\.( |$)/ { suite = $1 } /^  / { print suite $1 }')
+  done
+  rm -r "$logs/tests"
   local counts="$passed passed, ${#broken[@]} failed, $skipped skipped"
   if ((${#broken[@]} > 0 || passed == 0)); then fail tests "$counts: ${broken[*]:0:5}"; else note tests "$counts"; fi
 }
