@@ -8,4 +8,6 @@ target_link_libraries(ndops_bench PRIVATE ndops::ndops benchmark::benchmark PkgC
 if(NDOPS_HAS_CUDA)
   add_executable(ndops_gpu_bench cuda/main.cpp)
   target_link_libraries(ndops_gpu_bench PRIVATE ndops::ndops CUDA::cudart_static)
+  add_executable(ndops_gpu_models cuda/models.cpp)
+  target_link_libraries(ndops_gpu_models PRIVATE ndops::ndops)
 endif()

@@ -3,4 +3,5 @@
 add_custom_target(gpu_bundle
   COMMAND "${PROJECT_SOURCE_DIR}/tools/gpu_bundle/pack.sh" "${PROJECT_BINARY_DIR}"
   USES_TERMINAL VERBATIM)
-add_dependencies(gpu_bundle ndops_cuda cuda_tests ndops_cli digits custom_kernel ndops_gpu_bench ndops_notices)
+add_dependencies(gpu_bundle ndops_cuda cuda_tests ndops_cli digits custom_kernel ndops_gpu_bench ndops_gpu_models
+  ndops_notices)

@@ -12,14 +12,14 @@ largest_bytes=45000000
 
 rm -rf "$bundle"
 mkdir -p "$bundle"/{bin,lib,data}
-cp "$build"/bin/{cuda_tests,ndops,digits,custom_kernel,ndops_gpu_bench} "$bundle/bin"
+cp "$build"/bin/{cuda_tests,ndops,digits,custom_kernel,ndops_gpu_bench,ndops_gpu_models} "$bundle/bin"
 cp "$build/lib/libndops_cuda.so" "$bundle/lib"
 cp -L "$build/lib/libndops.so.0" "$bundle/lib"
 cp -r "$build/licenses" "$bundle"
 strip --strip-unneeded "$bundle"/{bin,lib}/*
 "$source_dir/tools/packaging/bundle_libraries.sh" "$bundle/lib" "$bundle/licenses" "$bundle"/{bin,lib}/*
 
-cp "$source_dir"/{tools/gpu_bundle/run.sh,bench/cuda/with_pytorch.py} "$bundle"
+cp "$source_dir"/{tools/gpu_bundle/run.sh,bench/cuda/{,models_}with_pytorch.py} "$bundle"
 cp -r "$source_dir/tests_cpu/registry/reference" "$source_dir/tests_cpu/registry/libnd4j_differences.tsv" "$bundle/data"
 mkdir "$bundle/data/digits"
 cp "$source_dir"/examples/digits/{demo.sh,digits.csv,README.md} "$bundle/data/digits"

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Tests and times ndops on this machine's GPU, in under 8 minutes, and ends with a table. The exit status is 0 only
 # if nothing failed; a missed speed target is marked but is no failure.
-# Usage: run.sh [LOG_DIR]. BENCH_ARGS=--small shrinks the benchmark, and TEST_JOBS tests run at a time (4).
+# Usage: run.sh [LOG_DIR]. BENCH_ARGS=--small shrinks the benchmark, TEST_JOBS tests run at a time (4), and MODELS_DIR
+# keeps the benchmark's models.
 set -uo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -9,7 +10,7 @@ mkdir -p "${1:-$here/logs}" && logs=$(cd "${1:-$here/logs}" && pwd) || exit 1
 rm -f "$logs"/{tests.log,failures.log,ndops.tsv,pytorch.tsv}
 
 # Seconds from the start by which each stage must have ended.
-tests_end=270 examples_end=320 sanitizer_end=390 bench_end=430 pytorch_end=470
+tests_end=220 examples_end=260 sanitizer_end=330 bench_end=360 pytorch_end=390 models_end=470
 
 python=$(command -v python3 || command -v python)
 
@@ -109,6 +110,19 @@ run_sanitizer() {
     "$here/bin/cuda_tests" "--gtest_filter=$quick"
 }
 
+# PyTorch writes the models, so they need it.
+run_models() {
+  "$python" -c 'import onnx, torchvision' 2>/dev/null || {
+    note models "skipped: they need the Python packages onnx and torchvision"
+    return
+  }
+  local folder=${MODELS_DIR:-$(mktemp -d)}
+  until_second "$models_end" "$python" "$here/models_with_pytorch.py" "$folder" "$@" >>"$logs/pytorch.tsv" &&
+    until_second "$models_end" "${ndops_env[@]}" "$here/bin/ndops_gpu_models" "$folder" >>"$logs/ndops.tsv" ||
+    fail models "status $?"
+  [[ -n ${MODELS_DIR:-} ]] || rm -r "$folder"
+}
+
 run_benchmarks() {
   echo "== benchmark"
   local -a options
@@ -121,6 +135,7 @@ run_benchmarks() {
     local status=$?
     ((status != 77)) || note PyTorch "skipped: it was built without CUDA, or sees no GPU"
     ((status == 0 || status == 77)) || fail PyTorch "status $status"
+    ((status != 0)) || run_models "${options[@]}"
   else
     note PyTorch "skipped: not installed"
   fi
@@ -129,7 +144,7 @@ run_benchmarks() {
     BEGIN { row = "%-36s %11s %11s %9s %10s\n"; printf row, "Work", "ndops, us", "PyTorch, us", "Of a copy", "Of PyTorch" }
     FILENAME == ARGV[1] { peer[$1] = $2; next }
     {
-      target = $1 ~ /^(matmul|conv2d)/ ? 0.95 : ($1 ~ /4x4/ ? 1 : 0)
+      target = $1 ~ /^(matmul|conv2d)/ ? 0.95 : ($1 ~ /batch 1 / ? 2 : ($1 ~ /4x4|batch|^train/ ? 1 : 0))
       known = $1 in peer
       printf row, $1, sprintf("%.1f", $2 * 1e6), known ? sprintf("%.1f", peer[$1] * 1e6) : "-", marked($3, 0.85),
         marked(known ? peer[$1] / $2 : "", target)
