@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ndops/ops/declarable_op.h"
+#include "ops/activation.h"
 #include "ops/window.h"
 
 // Ops that only the passes of ops/fusion.h make. They are steps of call lists and nothing else: they aren't listed,
@@ -8,8 +9,6 @@
 // down with `accepts`. The steps that it replaces are its definition. The inputs of each have one floating type.
 
 namespace NDOPS_API ndops {
-
-enum class Activation : std::uint8_t { kNone, kClamp, kGeluErf, kGeluTanh, kSilu, kSigmoid, kTanh, kHardSwish };
 
 /// What follows a product: activation(product + bias + residual). Every activation keeps NaN.
 struct Epilogue {
