@@ -1,4 +1,4 @@
-"""Five published models against ONNX Runtime, as imported and after conversion to .ndg."""
+"""The models of zoo.py against ONNX Runtime, as imported and after conversion to .ndg."""
 
 import functools
 from dataclasses import dataclass
