@@ -1,186 +1,202 @@
 #include "cpu/packed_matrix.h"
 
-#include "cpu/blocks.h"
-#include "cpu/isa.h"
+#include "cpu/dot_products.h"
 #include "cpu/threshold.h"
 #include "ndops/array/parallel.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/packed_matrix.cpp"
-#include <hwy/foreach_target.h>
-#include <hwy/highway.h>
-
-HWY_BEFORE_NAMESPACE();
-namespace ndops::cpu::HWY_NAMESPACE {
+namespace ndops::cpu {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
+using Operand = blas::Matrix<const float>;
+using Result = blas::Matrix<float>;
 
-// Capped, so that a tile is an array of ordinary vectors.
-using Tag = hn::CappedTag<float, HWY_ARCH_X86 ? 16 : 4>;
-constexpr int64_t kLanes = hn::MaxLanes(Tag());
-constexpr int64_t kPanelWidth = 2 * kLanes;
-/// Rows in a tile: two accumulators each, which leaves 4 of 16 or 8 of 32 registers for the operands.
-constexpr int kTileRows = HWY_TARGET == HWY_AVX3 ? 12 : 6;
-/// Terms between visits to c: at most 16 KiB of a panel, which stays in the L1 cache while the rows pass by. Each such
-/// pass is summed from zero, which keeps the rounding error of a long sum small.
-constexpr int64_t kDepth = std::min<int64_t>(4096 / kPanelWidth, 256);
+/// Up to this many rows, packing the right operand costs more than it saves.
+constexpr int64_t kFewRows = 12;
+constexpr int64_t kPackedSize = 16384;
+constexpr int64_t kPackedRows = 264;
+constexpr int64_t kShallow = 16;
+constexpr int64_t kInPlace = 8192;
+constexpr int64_t kRowCost = 4;
 
-struct TileJob {
-  const float* a;
-  int64_t a_stride;
-  const float* panel;
-  int64_t panel_stride;
-  float* c;
-  int64_t c_stride;
-  int64_t depth;
-  bool continues;
+struct Product {
+  Operand a;
+  Operand b;
+  Result c;
+  Finish finish;
+  bool accumulates;
+
+  Product part(int64_t row, int64_t column, int64_t rows, int64_t columns) const {
+    return {part_of(a, row, 0, rows, a.columns), part_of(b, 0, column, b.rows, columns),
+            part_of(c, row, column, rows, columns), finish.at(row, column), accumulates};
+  }
+  /// Over some of the terms. Those before them must have been added.
+  Product terms(int64_t first, int64_t count) const {
+    return {part_of(a, 0, first, a.rows, count), part_of(b, first, 0, count, b.columns), c,
+            first + count >= a.columns ? finish : Finish{}, accumulates || first > 0};
+  }
 };
 
-template <int kRows, int kPanels>
-HWY_NOINLINE void multiply_tile(const TileJob& job) {
-  constexpr int kVectors = 2 * kPanels;
-  const Tag d;
-  hn::Vec<Tag> sums[kRows][kVectors];
-#pragma GCC unroll 12
-  for (int row = 0; row < kRows; ++row) {
-#pragma GCC unroll 8
-    for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::Zero(d);
+/// Calls `body(row, column, rows, columns)` for a grid of parts of c, one for each thread. Every part fetches its rows
+/// of a and its columns of b, and fetching a column costs as much as multiplying `column_cost` rows by it.
+template <class Body>
+void share_out(const Result& c, int64_t depth, int64_t column_cost, const Body& body) {
+  const double work = static_cast<double>(c.rows + column_cost) * static_cast<double>(c.columns + kRowCost) *
+                      static_cast<double>(depth + 4) / kProductsPerAddition / kElementsPerThread;
+  const auto threads = work < 2 ? 1 : static_cast<int64_t>(std::min<double>(work, thread_count()));
+  if (threads == 1) {
+    body(0, 0, c.rows, c.columns);
+    return;
   }
-  const float* const a = job.a;
-  const int64_t a_stride = job.a_stride;
-  const int64_t panel_stride = job.panel_stride;
-  const float* panel = job.panel;
-#pragma GCC unroll 4
-  for (int64_t k = 0, depth = job.depth; k < depth; ++k, panel += kPanelWidth) {
-#pragma GCC unroll 12
-    for (int row = 0; row < kRows; ++row) {
-      const auto factor = hn::Set(d, a[(row * a_stride) + k]);
-#pragma GCC unroll 8
-      for (int v = 0; v < kVectors; ++v) {
-        sums[row][v] = hn::MulAdd(factor, hn::Load(d, panel + (v / 2 * panel_stride) + (v % 2 * kLanes)), sums[row][v]);
-      }
-    }
-  }
-  float* const c = job.c;
-  const int64_t c_stride = job.c_stride;
-  const bool continues = job.continues;
-#pragma GCC unroll 12
-  for (int row = 0; row < kRows; ++row) {
-#pragma GCC unroll 8
-    for (int v = 0; v < kVectors; ++v) {
-      float* const to = c + (row * c_stride) + (v * kLanes);
-      hn::StoreU(continues ? hn::Add(hn::LoadU(d, to), sums[row][v]) : sums[row][v], d, to);
-    }
-  }
-}
-
-template <int... kLess>
-constexpr auto tile_table(std::integer_sequence<int, kLess...> /*rows*/) {
-  return std::array{multiply_tile<kLess + 1, 1>...};
-}
-constexpr auto kTiles = tile_table(std::make_integer_sequence<int, kTileRows>());
-
-/// A tile at the right edge goes through a buffer of the full width.
-void multiply_edge_tile(TileJob job, int64_t rows, int64_t columns) {
-  float buffer[kTileRows * kPanelWidth] = {};
-  float* const c = std::exchange(job.c, buffer);
-  const int64_t c_stride = std::exchange(job.c_stride, kPanelWidth);
-  for (int64_t row = 0; job.continues && row < rows; ++row) {
-    std::copy_n(c + (row * c_stride), columns, buffer + (row * kPanelWidth));
-  }
-  kTiles[rows - 1](job);
-  for (int64_t row = 0; row < rows; ++row) std::copy_n(buffer + (row * kPanelWidth), columns, c + (row * c_stride));
-}
-
-/// c = a * the panels that start at `panels`.
-void multiply_block(const blas::Matrix<const float>& a, const float* panels, const blas::Matrix<float>& c) {
-  const int64_t panel_stride = a.columns * kPanelWidth;
-  const auto job_at = [&](int64_t row, int64_t column, int64_t k) {
-    return TileJob{a.data + (row * a.row_stride) + k,
-                   a.row_stride,
-                   panels + (column * a.columns) + (k * kPanelWidth),
-                   panel_stride,
-                   c.data + (row * c.row_stride) + column,
-                   c.row_stride,
-                   std::min(kDepth, a.columns - k),
-                   k > 0};
+  const int64_t width = panel_width();
+  const int64_t panels = ceil_div(c.columns, width);
+  const auto cost_of = [&](int64_t down) {
+    return (ceil_div(c.rows, down) + column_cost) * ((ceil_div(panels, threads / down) * width) + kRowCost);
   };
-  int64_t first_column = 0;
-  // One or two rows have too few accumulators to hide the latency of an FMA, so they take several panels at once.
-  const int64_t wide = 4 / a.rows * kPanelWidth;
-  for (; a.rows <= 2 && first_column + wide <= c.columns; first_column += wide) {
-    for (int64_t k = 0; k == 0 || k < a.columns; k += kDepth) {
-      (a.rows == 1 ? multiply_tile<1, 4> : multiply_tile<2, 2>)(job_at(0, first_column, k));
-    }
+  int64_t down = 1;
+  for (int64_t other = 2; other <= std::min(threads, c.rows); ++other) {
+    if (cost_of(other) < cost_of(down)) down = other;
   }
-  for (int64_t k = 0; k == 0 || k < a.columns; k += kDepth) {
-    for (int64_t column = first_column; column < c.columns; column += kPanelWidth) {
-      for (int64_t row = 0; row < a.rows; row += kTileRows) {
-        const TileJob job = job_at(row, column, k);
-        const int64_t rows = std::min<int64_t>(kTileRows, a.rows - row);
-        if (column + kPanelWidth <= c.columns) {
-          kTiles[rows - 1](job);
-        } else {
-          multiply_edge_tile(job, rows, c.columns - column);
-        }
-      }
+  const int64_t across = std::min(threads / down, panels);
+  parallel_for(down * across, 1, [&](int64_t begin, int64_t end) {
+    if (end - begin == down * across) {
+      body(0, 0, c.rows, c.columns);
+      return;
     }
-  }
-}
-
-int64_t panel_width() { return kPanelWidth; }
-
-}  // namespace
-}  // namespace ndops::cpu::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace ndops::cpu {
-
-HWY_EXPORT(multiply_block);
-HWY_EXPORT(panel_width);
-
-PackedMatrix::PackedMatrix(const blas::Matrix<const float>& matrix)
-    : panel_width_(NDOPS_DISPATCH(panel_width)()),
-      panels_(
-          Scratch::of<float>(checked_multiply(ceil_div(matrix.columns, panel_width_) * panel_width_, matrix.rows))) {
-  const int64_t panel_size = matrix.rows * panel_width_;
-  const CopyBlock copy_block = block_copier(sizeof(float));
-  parallel_for(ceil_div(matrix.columns, panel_width_), grain_for(panel_size), [&](int64_t begin, int64_t end) {
-    for (int64_t panel = begin; panel < end; ++panel) {
-      float* const to = panels_.as<float>() + (panel * panel_size);
-      const int64_t columns = std::min(panel_width_, matrix.columns - (panel * panel_width_));
-      if (columns < panel_width_) std::fill_n(to, panel_size, 0.0F);
-      copy_block(to, {panel_width_, 1}, matrix.data + (panel * panel_width_ * matrix.column_stride),
-                 {matrix.row_stride, matrix.column_stride}, matrix.rows, columns);
+    for (int64_t part = begin; part < end; ++part) {
+      const auto row_at = [&](int64_t k) { return (part / across + k) * c.rows / down; };
+      const auto column_at = [&](int64_t k) {
+        return std::min((part % across + k) * panels / across * width, c.columns);
+      };
+      body(row_at(0), column_at(0), row_at(1) - row_at(0), column_at(1) - column_at(0));
     }
   });
 }
 
-void PackedMatrix::multiply(const blas::Matrix<const float>& a, const blas::Matrix<float>& c) const {
-  // A block's part of a and of c stay in the L2 cache.
-  constexpr int64_t kMostBlockRows = 96;
-  constexpr int64_t kRowStep = 12;  // whole tiles on every instruction set
-  constexpr int64_t kBlockColumns = 128;
-  constexpr int64_t kProductsPerAddition = 8;
-  if (c.rows == 0) return;
-  // Of even height, since each thread gets as many.
-  const int64_t block_rows = ceil_div(ceil_div(c.rows, ceil_div(c.rows, kMostBlockRows)), kRowStep) * kRowStep;
-  const int64_t across = ceil_div(c.columns, kBlockColumns);
-  const int64_t products = std::min(c.rows, block_rows) * std::min(c.columns, kBlockColumns) * a.columns;
-  const int64_t work = products / std::min(c.rows + 1, kProductsPerAddition);
-  parallel_for(ceil_div(c.rows, block_rows) * across, grain_for(work), [&](int64_t begin, int64_t end) {
-    for (int64_t block = begin; block < end; ++block) {
-      const int64_t row = block / across * block_rows;
-      const int64_t column = block % across * kBlockColumns;
-      const int64_t rows = std::min(block_rows, c.rows - row);
-      HWY_DYNAMIC_DISPATCH(multiply_block)
-      ({a.data + (row * a.row_stride), rows, a.columns, a.row_stride}, panels_.as<float>() + (column * a.columns),
-       {c.data + (row * c.row_stride) + column, rows, std::min(kBlockColumns, c.columns - column), c.row_stride});
+void multiply_by_dots(const Product& p) {
+  const bool is_turned = p.c.columns < p.c.rows;
+  Operand few = is_turned ? p.b.transposed() : p.a;
+  OperandRoom room(has_contiguous_rows(few) ? 0 : checked_multiply(few.rows, few.columns));
+  if (!has_contiguous_rows(few)) few = copy_rows(few, room.data(), few.columns);
+  const Operand many = is_turned ? p.a.transposed() : p.b;
+  const Result c = is_turned ? p.c.transposed() : p.c;
+  constexpr int64_t kColumnsAtOnce = 16;
+  const int64_t work = kColumnsAtOnce * few.columns * (few.rows + kRowCost) / kProductsPerAddition;
+  parallel_for(ceil_div(c.columns, kColumnsAtOnce), grain_for(work), [&](int64_t begin, int64_t end) {
+    const int64_t first = begin * kColumnsAtOnce;
+    const int64_t count = (end - begin) * kColumnsAtOnce;
+    const Result part = part_of(c, 0, first, c.rows, count);
+    dot_products(few, part_of(many, 0, first, many.rows, count), part, p.accumulates);
+    finish_block(is_turned ? part.transposed() : part, is_turned ? p.finish.at(first, 0) : p.finish.at(0, first));
+  });
+}
+
+/// Reads b's whole panels where they lie, `step` rows at a time.
+void multiply_in_place(const Product& whole, int64_t step) {
+  const int64_t edge = whole.c.columns & -panel_width();
+  OperandRoom room(packed_size(step, whole.c.columns - edge));
+  for (int64_t k = 0; k == 0 || k < whole.a.columns; k += step) {
+    const Product p = whole.terms(k, step);
+    if (edge > 0) {
+      multiply_block(p.a, {p.b.data, p.b.rows, 1, p.b.row_stride}, part_of(p.c, 0, 0, p.c.rows, edge), p.finish,
+                     p.accumulates);
     }
+    if (edge < p.c.columns) {
+      const Product rest = p.part(0, edge, p.c.rows, p.c.columns);
+      multiply_block(rest.a, pack_panels(rest.b, room.data()), rest.c, rest.finish, rest.accumulates);
+    }
+  }
+}
+
+/// One block of terms at a time, so that many rows fit the L2 cache and share the cost of packing b.
+void multiply_packing(const Product& whole) {
+  const int64_t depth = block_depth(whole.a.columns);
+  const int64_t width = panel_width();
+  const int64_t columns = std::max<int64_t>(kPackedSize / depth / width, 1) * width;
+  const bool is_one_piece = whole.c.columns <= columns;
+  const int64_t rows = is_one_piece
+                           ? whole.c.rows
+                           : ceil_div(ceil_div(whole.c.rows, ceil_div(whole.c.rows, kPackedRows)), kRowStep) * kRowStep;
+  const int64_t stride = whole.a.row_stride;
+  const bool copies = !is_one_piece && (!has_contiguous_rows(whole.a) || (stride & -stride) > depth);
+  OperandRoom a_room(copies ? std::min(rows, whole.c.rows) * spread_stride(depth) : 0);
+  OperandRoom b_room(packed_size(depth, std::min(columns, whole.c.columns)));
+  for (int64_t row = 0; row < whole.c.rows; row += rows) {
+    for (int64_t k = 0; k == 0 || k < whole.a.columns; k += depth) {
+      Product block = whole.part(row, 0, rows, whole.c.columns).terms(k, depth);
+      if (copies) block.a = copy_rows(block.a, a_room.data(), spread_stride(depth));
+      for (int64_t column = 0; column < whole.c.columns; column += columns) {
+        const Product p = block.part(0, column, rows, columns);
+        multiply_block(p.a, pack_panels(p.b, b_room.data()), p.c, p.finish, p.accumulates);
+      }
+    }
+  }
+}
+
+/// Whether the rows of a are few, or the columns of b, and the other operand runs along the sums.
+bool suits_dots(const Operand& a, const Operand& b) {
+  constexpr int64_t kFewColumns = 4;
+  constexpr int64_t kTermsPerRow = 8;  // Each sum ends by adding up a vector's lanes.
+  constexpr int64_t kLeastUsesOfACopy = 16;
+  const bool is_turned = b.columns < a.rows;
+  const Operand few = is_turned ? b.transposed() : a;
+  const Operand many = is_turned ? a.transposed() : b;
+  return few.rows <= (is_turned ? kFewColumns : kFewRows) && many.row_stride == 1 &&
+         few.columns >= kTermsPerRow * few.rows &&
+         (has_contiguous_rows(few) || many.columns >= kLeastUsesOfACopy * few.rows);
+}
+
+}  // namespace
+
+PackedMatrix::PackedMatrix(const Operand& matrix)
+    : memory_(Scratch::of<float>(packed_size(matrix.rows, matrix.columns))),
+      panels_{memory_.as<float>(), matrix.rows, matrix.rows, panel_width()} {
+  constexpr int64_t kColumnsAtOnce = 256;
+  const int64_t width = panel_width();
+  parallel_for(ceil_div(matrix.columns, width), grain_for(matrix.rows * width), [&](int64_t begin, int64_t end) {
+    for (int64_t column = begin * width; column < end * width; column += kColumnsAtOnce) {
+      pack_panels(part_of(matrix, 0, column, matrix.rows, std::min(kColumnsAtOnce, (end * width) - column)),
+                  memory_.as<float>() + (column * matrix.rows));
+    }
+  });
+}
+
+void PackedMatrix::multiply(const Operand& a, const Result& c, const Finish& finish) const {
+  if (c.rows == 0 || c.columns == 0) return;
+  constexpr int64_t kColumnCost = 3;
+  share_out(c, a.columns, kColumnCost, [&](int64_t row, int64_t column, int64_t rows, int64_t columns) {
+    multiply_block(part_of(a, row, 0, rows, a.columns), panels_.from(column), part_of(c, row, column, rows, columns),
+                   finish.at(row, column));
+  });
+}
+
+// The method depends on the whole product's shape and strides, never on a thread's part of it.
+void multiply(const Operand& a, const Operand& b, const Result& c, const Finish& finish, bool accumulates) {
+  if (c.rows == 0 || c.columns == 0) return;
+  const Product whole{a, b, c, finish, accumulates};
+  if (suits_dots(a, b)) {
+    multiply_by_dots(whole);
+    return;
+  }
+  if (c.columns == 1 && c.rows > 1 && c.row_stride == 1 && a.row_stride == 1) {
+    multiply(b.transposed(), a.transposed(), {c.data, 1, c.rows, c.rows}, {}, accumulates);
+    finish_block(c, finish);
+    return;
+  }
+  const int64_t depth = a.columns;
+  const bool is_small = depth * std::abs(b.row_stride) <= kInPlace;
+  int64_t step = 0;
+  if (b.column_stride == 1 && (is_small || c.rows <= kFewRows)) {
+    // The processor prefetches along only so many long rows at once. A sum has no more blocks than a block has terms.
+    constexpr int64_t kShortRow = 128;
+    constexpr int64_t kMostBlocks = 256;
+    step = block_depth(depth);
+    if (!is_small && std::abs(b.row_stride) > kShortRow) step = std::min(step, std::max(kShallow, depth / kMostBlocks));
+  }
+  constexpr int64_t kColumnCost = 6;
+  share_out(c, depth, kColumnCost, [&](int64_t row, int64_t column, int64_t rows, int64_t columns) {
+    const Product part = whole.part(row, column, rows, columns);
+    step > 0 ? multiply_in_place(part, step) : multiply_packing(part);
   });
 }
 
 }  // namespace ndops::cpu
-#endif

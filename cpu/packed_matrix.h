@@ -1,23 +1,32 @@
 #pragma once
 
-#include "blas/blas.h"
+#include "cpu/block_product.h"
 #include "ndops/ops/kernel.h"
+
+// Float32 products that use the thread team, if it is free and they are large enough. Their bits don't depend on the
+// thread count. The operands may have any strides, but the rows of c are contiguous.
 
 namespace ndops::cpu {
 
-/// The right operand of float32 products, laid out once in the order that the register-tiled kernel reads it: in
-/// panels two vectors wide, each from top to bottom. BLAS does that anew in every call.
+/// How many of a product's multiplications take as long as one element of an elementwise addition.
+inline constexpr int64_t kProductsPerAddition = 4;
+
+/// A right operand, laid out once in the order that the kernel reads it. BLAS does that anew in every call.
 class PackedMatrix {
  public:
   explicit PackedMatrix(const blas::Matrix<const float>& matrix);
 
-  /// c = a * this, where the rows of both are contiguous. Each element is summed in fixed blocks of terms, so its
-  /// bits depend neither on the other rows nor on the thread count.
-  void multiply(const blas::Matrix<const float>& a, const blas::Matrix<float>& c) const;
+  /// c = finish(a * this).
+  void multiply(const blas::Matrix<const float>& a, const blas::Matrix<float>& c, const Finish& finish = {}) const;
+  const Panels& panels() const { return panels_; }
 
  private:
-  int64_t panel_width_;
-  Scratch panels_;
+  Scratch memory_;
+  Panels panels_;
 };
+
+/// c = finish(a * b), or finish(c + a * b), for a right operand that is used once.
+void multiply(const blas::Matrix<const float>& a, const blas::Matrix<const float>& b, const blas::Matrix<float>& c,
+              const Finish& finish = {}, bool accumulates = false);
 
 }  // namespace ndops::cpu
