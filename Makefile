@@ -19,7 +19,7 @@ else
 BINDING_FLAGS := $(NO_BINDINGS)
 endif
 
-.PHONY: help demo lenet build test models jar package test-install bench bench-bindings bench-csv bench-tables docs gpu-bundle lint format clean
+.PHONY: help demo lenet build test models jar package test-install bench bench-kernels bench-bindings bench-csv bench-tables docs gpu-bundle lint format clean
 # The targets share one build folder.
 .NOTPARALLEL:
 
@@ -32,7 +32,8 @@ help:
 	@echo "make jar      build $(BUILD_DIR)/java/ndops.jar"
 	@echo "make package  build a .deb and a self-contained tarball in $(BUILD_DIR)/packages"
 	@echo "make test-install  install in each documented way, outside the checkout, and run a graph"
-	@echo "make bench    run the benchmarks (ARGS goes to ndops_bench)"
+	@echo "make bench    time ndops beside PyTorch, NumPy and ONNX Runtime (needs 8 GB; try ARGS=--help)"
+	@echo "make bench-kernels  time kernels against memcpy, the C library and OpenBLAS (ARGS goes to ndops_bench)"
 	@echo "make bench-bindings  time small calls and concurrent callers from Java and Python"
 	@echo "make bench-csv  time loading CSV files of 100 MB, against pandas"
 	@echo "make bench-tables  compare ndops train with scikit-learn's MLP on real tables"
@@ -90,6 +91,12 @@ bench-bindings: build
 	PYTHONPATH=$(BUILD_DIR)/python "$$(tools/python_env.sh)" bench/python/with_java.py $(BUILD_DIR) $(ARGS)
 
 bench:
+	@tools/install_packages.sh build bench python
+	cmake --preset $(PRESET) -DNDOPS_BUILD_TESTS=OFF -DNDOPS_BUILD_PYTHON=ON -DPython_EXECUTABLE="$$(tools/python_env.sh)"
+	$(BUILD) --target ndops_python ndops_limits
+	python=$$(tools/python_env.sh models) && "$$python" bench/peers/main.py --build $(BUILD_DIR) $(ARGS)
+
+bench-kernels:
 	@tools/install_packages.sh build bench
 	cmake --preset $(PRESET) -DNDOPS_BUILD_TESTS=OFF
 	$(BUILD) --target ndops_bench

@@ -80,10 +80,6 @@ void threshold() {
   against_memcpy("relu, 16M", 0.8, 2, [](X x, X /*y*/) { return relu(x); });
   against_memcpy("row sums, 4096x4096", 0.8, 1, [](X x, X /*y*/) { return reduce_sum(x, {1}); });
   against_memcpy("column sums, 4096x4096", 0.8, 1, [](X x, X /*y*/) { return reduce_sum(x, {0}); });
-  against_memcpy("sum of all, 16M", 0, 1, [](X x, X /*y*/) { return reduce_sum(x); });
-  against_memcpy("add a row, 4096x4096", 0, 2, [](X x, X y) { return x + y[0]; });
-  against_memcpy("add a transpose, 4096x4096", 0, 3, [](X x, X y) { return x + y.transpose(); });
-  against_memcpy("softmax, 4096x4096", 0, 2, [](X x, X /*y*/) { return softmax(x); });
   against_scalar_loop("exp", exp, [](float x) { return std::exp(x); });
   against_scalar_loop("tanh", tanh, [](float x) { return std::tanh(x); });
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Prints the path of an interpreter that can build and test the Python package, and first sets it up if need be.
-# With the argument `models`, it is one that has PyTorch and ONNX Runtime, for tests_models/.
+# With the argument `models`, it is one that has PyTorch and ONNX Runtime, for tests_models/ and bench/peers/.
 # With `tables`, it has pandas and scikit-learn, for the comparisons in bench/python/.
 set -euo pipefail
 
