@@ -9,6 +9,27 @@
 namespace ndops {
 namespace {
 
+constinit thread_local Profiler* current_profiler = nullptr;
+
+std::string layouts_of(const std::vector<Place>& places) {
+  std::string all;
+  for (const Place& place : places) {
+    if (place.base < 0) continue;
+    all += text(all.empty() ? "" : " ", place.info.spec());
+    if (!place.info.is_contiguous()) all += text("/", place.info.strides());
+  }
+  return all;
+}
+
+/// A function has no nodes, so its steps are named by their arrays.
+Arrays run_profiled(const Plan& plan, ArraySpan inputs, Profiler& profiler) {
+  profiler.device = plan.device;
+  Arrays results = plan.run(inputs, &profiler);
+  StepTime* time = std::span(profiler.times).last(plan.steps.size()).data();
+  for (const Step& step : plan.steps) (time++)->node = text(layouts_of(step.inputs), " -> ", layouts_of(step.outputs));
+  return results;
+}
+
 /// Puts before each stateful step only the steps that it, or an earlier one, needs. What it starts elsewhere then goes
 /// on beside as much of the rest as can be. The planner works out the last uses anew.
 void hasten_stateful_steps(CallList& list) {
@@ -35,6 +56,9 @@ void hasten_stateful_steps(CallList& list) {
 }
 
 }  // namespace
+
+PlannedFunction::Profiling::Profiling(Profiler& profiler) : outer_(std::exchange(current_profiler, &profiler)) {}
+PlannedFunction::Profiling::~Profiling() { current_profiler = outer_; }
 
 std::shared_ptr<const PlannedFunction::Entry> PlannedFunction::make_entry(const Function& function, ArraySpan inputs,
                                                                           Device device) {
@@ -76,7 +100,9 @@ Arrays PlannedFunction::run(const Function& function, int64_t variant, ArraySpan
   }
   std::shared_ptr<const Entry> entry = entries_.find(key);
   if (!entry) entries_.insert(key, entry = make_entry(function, inputs, device));
-  return entry->plan ? entry->plan->run(defined) : function(inputs);
+  if (!entry->plan) return function(inputs);
+  return current_profiler != nullptr ? run_profiled(*entry->plan, defined, *current_profiler)
+                                     : entry->plan->run(defined);
 }
 
 }  // namespace ndops

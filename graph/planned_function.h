@@ -13,6 +13,18 @@ class PlannedFunction {
  public:
   using Function = std::function<Arrays(ArraySpan)>;
 
+  /// While one lives, the plans that its thread runs report to the profiler.
+  class Profiling {
+   public:
+    explicit Profiling(Profiler& profiler);
+    Profiling(const Profiling&) = delete;
+    Profiling& operator=(const Profiling&) = delete;
+    ~Profiling();
+
+   private:
+    Profiler* outer_;
+  };
+
   PlannedFunction(const GraphOptions& options, bool narrows_products)
       : options_(options), narrows_products_(narrows_products) {}
 
