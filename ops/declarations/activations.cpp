@@ -6,6 +6,9 @@
 namespace ndops {
 namespace {
 
+/// The rectifiers' derivatives ask this of the result, so that the product before one needn't store the input.
+NDArray is_above(const NDArray& y, double cutoff) { return y > NDArray::scalar(cutoff, y.dtype()); }
+
 NDOPS_OP(relu)
     .doc("The larger of x and the cutoff. The gradient at the cutoff is 0.")
     .aliases({"RELU"})
@@ -13,7 +16,7 @@ NDOPS_OP(relu)
     .float_arg("cutoff", 0)
     .or_input()
     .composite([](const NDArray& x, double cutoff) { return maximum(x, NDArray::scalar(cutoff, x.dtype())); })
-    .derivative([](const Backward& d, const NDArray& x, double cutoff) { return where(x > cutoff, d.grad, 0); })
+    .derivative([](const Backward& d, double cutoff) { return where(is_above(d.out, cutoff), d.grad, 0); })
     .bp_aliases({"ReluGrad"})
     .sample("[3,4]")
     .sample("[4] t=1")
@@ -26,9 +29,7 @@ NDOPS_OP(relu6)
     .float_arg("cutoff", 0)
     .or_input()
     .composite([](const NDArray& x, double cutoff) { return minimum(relu(x, cutoff), 6); })
-    .derivative([](const Backward& d, const NDArray& x, double cutoff) {
-      return where(x > cutoff && x < 6, d.grad, 0);
-    })
+    .derivative([](const Backward& d, double cutoff) { return where(is_above(d.out, cutoff) && d.out < 6, d.grad, 0); })
     .sample("[3,4]:-3..9");
 
 NDOPS_OP(lrelu)
