@@ -3,7 +3,7 @@
 #include "array/array_access.h"
 #include "ndops/ops/autodiff.h"
 #include "ndops/ops/elementwise.h"
-#include "ndops/ops/reductions.h"
+#include "ops/batch_moments.h"
 
 namespace ndops {
 namespace {
@@ -41,29 +41,25 @@ NDArray* TrainingMode::value_of(const NDArray& statistic) {
   return nullptr;
 }
 
-TrainingMode::Moments TrainingMode::moments_for(const NDArray& x, int axis, const Moments& running, double momentum) {
-  if (!is_in_step()) return running;
-  NDArray* const mean = current_mode->value_of(running.mean);
-  NDArray* const variance = current_mode->value_of(running.variance);
+NDArray TrainingMode::normalized_in_step(const NDArray& x, int axis, const BatchNorm& layer) {
+  if (!is_in_step()) return {};
+  NDArray* const mean = current_mode->value_of(layer.running_mean);
+  NDArray* const variance = current_mode->value_of(layer.running_variance);
   const int64_t channels = x.extent(axis);
-  if (mean == nullptr || variance == nullptr || x.size() <= channels) return running;
+  if (mean == nullptr || variance == nullptr || x.size() <= channels) return {};
   require(mean->size() == channels && variance->size() == channels, "the running statistics have shapes ",
           mean->shape(), " and ", variance->shape(), " but there are ", channels, " channels");
 
-  Dims others;
-  for (int k = 0; k < x.rank(); ++k) {
-    if (k != axis) others.push_back(k);
-  }
   const NDArray wide = x.as_type(promote(x.dtype(), kFloat32));
-  Moments own = {reduce_mean(wide, others), reduce_variance(wide, others)};
+  const NormalizedBatch own = normalized_by_own_moments(wide, layer.gain, layer.bias, axis, layer.epsilon);
   const auto follow = [&](NDArray& value, const NDArray& target, double correction) {
-    const NDArray share = stop_gradient(target).reshape(value.shape()) * (momentum * correction);
-    value = ((value * (1 - momentum)) + share).as_type(value.dtype());
+    const NDArray share = stop_gradient(target).reshape(value.shape()) * (layer.momentum * correction);
+    value = ((value * (1 - layer.momentum)) + share).as_type(value.dtype());
   };
   const int64_t count = x.size() / channels;
   follow(*mean, own.mean, 1);
   follow(*variance, own.variance, static_cast<double>(count) / static_cast<double>(count - 1));
-  return own;
+  return own.y.as_type(x.dtype());
 }
 
 }  // namespace ndops

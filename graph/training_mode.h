@@ -21,14 +21,18 @@ class TrainingMode {
   static TrainingMode* current();
   static bool is_in_step() { return current() != nullptr && current()->is_step_; }
 
-  struct Moments {
-    NDArray mean;
-    NDArray variance;
+  struct BatchNorm {
+    NDArray gain;
+    NDArray bias;
+    NDArray running_mean;
+    NDArray running_variance;
+    double momentum;
+    double epsilon;
   };
-  /// What a batch normalisation of x along the axis goes by. In a step that updates both running moments, these are
-  /// x's own, and the running ones move towards them by the share `momentum`. Otherwise, and if x has too few elements
-  /// for a variance, they are the running ones.
-  static Moments moments_for(const NDArray& x, int axis, const Moments& running, double momentum);
+  /// In a step that updates both running moments: x normalised along the axis by its own, towards which the running
+  /// ones move by the share `momentum`. Otherwise, and if x has too few elements for a variance, it is undefined, and
+  /// the caller goes by the running ones.
+  static NDArray normalized_in_step(const NDArray& x, int axis, const BatchNorm& layer);
 
   /// The values after all updates so far.
   const Arrays& values() const { return values_; }

@@ -24,9 +24,9 @@ NDArray batch_norm_body(const NDArray& x, const NDArray& gain, const NDArray& bi
                         const NDArray& running_variance, int64_t axis, double momentum, double epsilon) {
   require(momentum >= 0 && momentum <= 1, "the momentum must be from 0 to 1, not ", momentum);
   require(x.defined() && running_mean.defined() && running_variance.defined(), "needs x and both running statistics");
-  const auto [mean, variance] =
-      TrainingMode::moments_for(x, normalize_axis(axis, x.rank()), {running_mean, running_variance}, momentum);
-  return batchnorm(x, mean, variance, gain, bias, axis, epsilon).as_type(x.dtype());
+  const NDArray y = TrainingMode::normalized_in_step(x, normalize_axis(axis, x.rank()),
+                                                     {gain, bias, running_mean, running_variance, momentum, epsilon});
+  return y.defined() ? y : batchnorm(x, running_mean, running_variance, gain, bias, axis, epsilon).as_type(x.dtype());
 }
 
 const DeclarableOp& dropout_op =

@@ -2,6 +2,7 @@
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/layers.h"
 #include "ndops/ops/reductions.h"
+#include "ops/batch_moments.h"
 #include "ops/primitives.h"
 #include "ops/window.h"
 
@@ -83,8 +84,8 @@ NDOPS_OP(batchnorm)
     .sample("[2,3,2,2] [3] [3]:0.5..2 [3] t=1e-5 i=0,1,1")
     .sample("[2,3,2] [2,1,2] [2,1,2]:0.5..2 i=0,0,0,2");
 
-Arrays fused_batch_norm_body(const NDArray& input, const NDArray& scale, const NDArray& offset, NDArray mean,
-                             NDArray variance, bool channels_first, bool is_training, double epsilon) {
+Arrays fused_batch_norm_body(const NDArray& input, const NDArray& scale, const NDArray& offset, const NDArray& mean,
+                             const NDArray& variance, bool channels_first, bool is_training, double epsilon) {
   constexpr double kLeastEpsilon = 1.001e-5;
   require(input.rank() >= 2, "x must have a batch axis and a channel axis, not shape ", input.shape());
   const int axis = channels_first ? 1 : input.rank() - 1;
@@ -94,19 +95,19 @@ Arrays fused_batch_norm_body(const NDArray& input, const NDArray& scale, const N
     require(parameter.defined(), "outside training it needs '", name, "'");
     return along_axes(parameter, name, x, {axis}).as_type(dtype);
   };
-  const Dims others = join({axis_range(0, axis), axis_range(axis + 1, x.rank())});
-  mean = is_training ? reduce_mean(x, others, true) : per_channel(mean, "mean");
-  const NDArray centred = x - mean;
-  variance = is_training ? reduce_mean(square(centred), others, true) : per_channel(variance, "variance");
-  const NDArray factor = per_channel(scale, "scale") / sqrt(variance + std::max(epsilon, kLeastEpsilon));
-  const NDArray y = (centred * factor) + per_channel(offset, "offset");
-
-  const auto statistic = [&](const NDArray& values) {
-    return is_training ? reshaped(values, scale.shape()).as_type(scale.dtype()) : zeros_view(scale);
-  };
+  const NDArray gain = per_channel(scale, "scale");
+  const NDArray bias = per_channel(offset, "offset");
+  epsilon = std::max(epsilon, kLeastEpsilon);
+  if (!is_training) {
+    const NDArray centred = x - per_channel(mean, "mean");
+    const NDArray y = (centred * (gain / sqrt(per_channel(variance, "variance") + epsilon))) + bias;
+    return {y.as_type(input.dtype()), zeros_view(scale), zeros_view(scale)};
+  }
+  const NormalizedBatch own = normalized_by_own_moments(x, gain, bias, axis, epsilon);
+  const auto statistic = [&](const NDArray& values) { return reshaped(values, scale.shape()).as_type(scale.dtype()); };
   const int64_t count = x.size() / std::max<int64_t>(x.extent(axis), 1);
   const double correction = count > 1 ? static_cast<double>(count) / static_cast<double>(count - 1) : 1;
-  return {y.as_type(input.dtype()), statistic(mean), statistic(variance * correction)};
+  return {own.y.as_type(input.dtype()), statistic(own.mean), statistic(own.variance * correction)};
 }
 
 NDOPS_OP(fused_batch_norm)

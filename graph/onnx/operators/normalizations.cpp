@@ -43,8 +43,9 @@ Arrays batch_normalization(const Node& node) {
   require(is_training || node.output_count() == 1, "it has more than one output only in training_mode");
   const double momentum = node.real("momentum", 0.9F);
   const auto as_the_mode_says = [&] {
-    const auto [mean, variance] = TrainingMode::moments_for(x, 1, {node[3], node[4]}, 1 - momentum);
-    return is_spatial ? normalized(mean, variance) : normalized(flattened(mean), flattened(variance));
+    const NDArray y = TrainingMode::normalized_in_step(
+        x, 1, {parameter(1), parameter(2), node[3], node[4], 1 - momentum, epsilon_of(node)});
+    return y.defined() ? reshaped(y, input.shape()) : normalized(parameter(3), parameter(4));
   };
   if (!is_training) return {as_the_mode_says()};
 
