@@ -58,15 +58,19 @@ void Expander::abandon_part() {
 Arrays Expander::record(const DeclarableOp& op, ArraySpan inputs, const Args& args) {
   if (depth_ == 0) outermost_ = &op;
   if (std::optional<Arrays> results = narrowed(op, inputs, args)) return std::move(*results);
-  if (!op.rules().body) return add_call(op, inputs, args, infer(op, inputs, args));
+  const auto has_fused_kernel = [&] {
+    const Kernel* const fused = op.rules().kernel(device_.kind);
+    return fused != nullptr && (!fused->accepts || fused->accepts(inputs, args));
+  };
+  // A recurrence has a shape rule beside its body, which takes long to unroll.
+  if (!op.rules().body || (op.rules().shapes && !options_.narrows_products && has_fused_kernel()))
+    return add_call(op, inputs, args, infer(op, inputs, args));
   // The body is the definition, so it checks the call and gives the shapes even if a fused kernel runs instead.
   require(depth_ < kDeepestNesting, "composites are nested more than ", kDeepestNesting, " deep");
   const Nesting nesting(depth_);
   const int narrowed_before = narrowed_count_;
   Arrays results = run_body(op, inputs, args);
-  if (narrowed_count_ != narrowed_before) return results;
-  const Kernel* const fused = op.rules().kernel(device_.kind);
-  if (fused == nullptr || (fused->accepts && !fused->accepts(inputs, args))) return results;
+  if (narrowed_count_ != narrowed_before || !has_fused_kernel()) return results;
   ArraySpecs specs;
   for (const NDArray& result : results) specs.push_back(result.spec());
   return add_call(op, inputs, args, specs);

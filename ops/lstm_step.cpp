@@ -10,7 +10,7 @@ NDArray clipped(const NDArray& x, double limit) { return limit > 0 ? clipbyvalue
 
 }  // namespace
 
-NDArray Activation::operator()(const NDArray& x) const {
+NDArray RecurrentFunction::operator()(const NDArray& x) const {
   switch (kind) {
     case Kind::kRelu:
       return relu(x);
@@ -38,7 +38,7 @@ NDArray Activation::operator()(const NDArray& x) const {
   return tanh(x);
 }
 
-int Activation::parameter_count() const {
+int RecurrentFunction::parameter_count() const {
   if (kind == Kind::kAffine || kind == Kind::kScaledTanh) return 2;
   return kind == Kind::kLeakyRelu || kind == Kind::kThresholdedRelu || kind == Kind::kElu ? 1 : 0;
 }

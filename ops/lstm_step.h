@@ -7,7 +7,7 @@
 namespace ndops {
 
 /// A function and its parameters, numbered as lstmLayer's choices are.
-struct Activation {
+struct RecurrentFunction {
   enum class Kind : std::uint8_t {
     kTanh,
     kRelu,
@@ -50,9 +50,9 @@ struct LstmStep {
   /// Limits of the absolute values, if they are positive.
   double cell_clip = 0;
   double projection_clip = 0;
-  Activation gate = {Activation::Kind::kSigmoid};
-  Activation candidate = {};
-  Activation output = {};
+  RecurrentFunction gate = {RecurrentFunction::Kind::kSigmoid};
+  RecurrentFunction candidate = {};
+  RecurrentFunction output = {};
 };
 
 }  // namespace ndops

@@ -11,9 +11,6 @@
 namespace ndops {
 namespace {
 
-/// Every step adds calls to a call list, however small its arrays are.
-constexpr int64_t kMostSteps = 100'000;
-
 /// Without any step, one on zeros gives the shapes. Nothing uses its results, so it never runs.
 Unrolled unroll_nothing(const NDArray& inputs, const Arrays& state, const RecurrentStep& step) {
   Unrolled result{{}, state};
@@ -25,9 +22,15 @@ Unrolled unroll_nothing(const NDArray& inputs, const Arrays& state, const Recurr
 
 }  // namespace
 
+void check_step_count(int64_t steps) {
+  // Unrolled, every step adds calls to a call list, however small its arrays are.
+  constexpr int64_t kMostSteps = 100'000;
+  require(steps <= kMostSteps, "a sequence may have at most ", kMostSteps, " steps, not ", steps);
+}
+
 Unrolled unroll(const NDArray& inputs, Arrays state, const Timeline& timeline, const RecurrentStep& step) {
   const int64_t steps = inputs.extent(0);
-  require(steps <= kMostSteps, "a sequence may have at most ", kMostSteps, " steps, not ", steps);
+  check_step_count(steps);
   if (steps == 0) return unroll_nothing(inputs, state, step);
 
   // The gradient of separate slices would be an array of the whole size for each of them.

@@ -24,6 +24,7 @@ struct Unrolled {
 /// Takes one time's input and the state. Yields the next state, and then any further values.
 using RecurrentStep = std::function<Arrays(const NDArray& input, const Arrays& state)>;
 
+void check_step_count(int64_t steps);
 /// Runs a step for each time. It costs time and memory in proportion to their number, and so does its gradient.
 Unrolled unroll(const NDArray& inputs, Arrays state, const Timeline& timeline, const RecurrentStep& step);
 

@@ -4,6 +4,7 @@
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/rearrange.h"
 #include "ndops/ops/shapes.h"
+#include "ops/lstm_sequence.h"
 #include "ops/lstm_step.h"
 #include "ops/primitives.h"
 
@@ -33,7 +34,7 @@ void spread_parameters(OpArgsHolder& call, std::size_t first_activation) {
   if (numbers.size() > 2 * kActivations) return;
   const Dims& integers = call.getIArgs();
   for (std::size_t k = 0; k < kActivations && first_activation + k < integers.size(); ++k) {
-    const Activation activation{static_cast<Activation::Kind>(integers[first_activation + k])};
+    const RecurrentFunction activation{static_cast<RecurrentFunction::Kind>(integers[first_activation + k])};
     for (std::size_t unused = activation.parameter_count(); unused < 2; ++unused) {
       if (const std::size_t at = 1 + (2 * k) + unused; at < numbers.size()) numbers.insert_at(at, 0);
     }
@@ -62,8 +63,8 @@ LstmStep step_of(const Call& call, const NDArray& recurrent_weights, const NDArr
       const ArgValue& value = call.arg(text(role, suffix));
       return value.has_value() ? std::optional(value.as_float()) : std::nullopt;
     };
-    return Activation{static_cast<Activation::Kind>(call.arg(text(role, "_activation")).as_int()), parameter("_alpha"),
-                      parameter("_beta")};
+    return RecurrentFunction{static_cast<RecurrentFunction::Kind>(call.arg(text(role, "_activation")).as_int()),
+                             parameter("_alpha"), parameter("_beta")};
   };
   const double clip = call.arg("cell_clip").as_float();
   require(clip >= 0, "cell_clip must be at least 0, not ", clip);
@@ -165,10 +166,22 @@ void adapt_layer(OpArgsHolder& call) {
   for (std::size_t k = 0; k < kOptionalArrays; ++k) flags.erase_at(0);
 }
 
+bool has_usual_form(const LstmStep& step) {
+  using Kind = RecurrentFunction::Kind;
+  return step.peepholes.empty() && step.cell_clip == 0 && step.gate.kind == Kind::kSigmoid &&
+         step.candidate.kind == Kind::kTanh && step.output.kind == Kind::kTanh;
+}
+
 /// All of h, with time first, and the last h and c.
 Arrays run_direction(const Call& call, const NDArray& x, const Parameters& own, const Timeline& timeline) {
-  const Unrolled run = unroll(projected(only_where(timeline.active, x), own.input_weights, own.bias), {own.h, own.c},
-                              timeline, step_of(call, own.recurrent_weights, own.peephole_weights));
+  const NDArray sums = projected(only_where(timeline.active, x), own.input_weights, own.bias);
+  const LstmStep step = step_of(call, own.recurrent_weights, own.peephole_weights);
+  const Arrays state = {own.h, own.c};
+  const auto is_like_sums = [&](const NDArray& array) { return array.dtype() == sums.dtype(); };
+  const bool is_usual = has_usual_form(step) && sums.size() > 0 && is_like_sums(own.recurrent_weights) &&
+                        std::ranges::all_of(state, is_like_sums);
+  const Unrolled run =
+      is_usual ? usual_lstm(sums, own.recurrent_weights, state, timeline) : unroll(sums, state, timeline, step);
   return {run.sequences[LstmStep::kOutput], run.state[LstmStep::kOutput], run.state[LstmStep::kCell]};
 }
 

@@ -9,9 +9,9 @@
 namespace ndops::onnx {
 namespace {
 
-using Kind = Activation::Kind;
+using Kind = RecurrentFunction::Kind;
 
-/// In the order of Activation::Kind.
+/// In the order of RecurrentFunction::Kind.
 constexpr std::array<std::string_view, 11> kActivationNames = {
     "tanh",       "relu",        "sigmoid", "affine",   "leakyrelu", "thresholdedrelu",
     "scaledtanh", "hardsigmoid", "elu",     "softsign", "softplus"};
@@ -25,15 +25,16 @@ Kind activation_kind(const std::string& name) {
 }
 
 /// Those of each direction in turn. Each takes the next alpha and beta only if it uses them.
-std::vector<Activation> activations_of(const Node& node, std::initializer_list<Kind> usual, std::size_t directions) {
+std::vector<RecurrentFunction> activations_of(const Node& node, std::initializer_list<Kind> usual,
+                                              std::size_t directions) {
   const std::vector<std::string> names = node.strings("activations");
   require(names.empty() || names.size() == usual.size() * directions || names.size() == usual.size() * 2, "needs ",
           usual.size() * directions, " activations, not ", names.size());
   const std::array parameters = {node.reals("activation_alpha"), node.reals("activation_beta")};
   std::array<std::size_t, 2> taken = {0, 0};
-  std::vector<Activation> activations;
+  std::vector<RecurrentFunction> activations;
   for (std::size_t k = 0; k < usual.size() * directions; ++k) {
-    Activation activation{names.empty() ? usual.begin()[k % usual.size()] : activation_kind(names[k])};
+    RecurrentFunction activation{names.empty() ? usual.begin()[k % usual.size()] : activation_kind(names[k])};
     const int count = activation.kind == Kind::kHardSigmoid ? 2 : activation.parameter_count();
     if (count > 0 && taken[0] < parameters[0].size()) activation.alpha = parameters[0][taken[0]++];
     if (count > 1 && taken[1] < parameters[1].size()) activation.beta = parameters[1][taken[1]++];
@@ -42,7 +43,7 @@ std::vector<Activation> activations_of(const Node& node, std::initializer_list<K
   return activations;
 }
 
-NDArray apply(const Activation& activation, const NDArray& x) {
+NDArray apply(const RecurrentFunction& activation, const NDArray& x) {
   if (activation.kind != Kind::kHardSigmoid) return activation(x);
   return clipbyvalue((activation.alpha.value_or(0.2) * x) + activation.beta.value_or(0.5), 0, 1);
 }
@@ -75,7 +76,7 @@ struct Pass {
   NDArray recurrent_bias = {};
   NDArray peepholes = {};
   Arrays state = {};
-  std::span<const Activation> activations = {};
+  std::span<const RecurrentFunction> activations = {};
   std::optional<double> clip = std::nullopt;
   bool backwards = false;
 };
@@ -133,8 +134,8 @@ Arrays usual_lstm_pass(const Pass& pass) {
 /// The blocks are the input, output and forget gates and the candidate.
 Arrays lstm_pass(const Node& node, const Pass& pass) {
   const bool couples_gates = node.flag("input_forget");
-  const bool has_usual_activations =
-      std::ranges::equal(pass.activations, std::array{Kind::kSigmoid, Kind::kTanh, Kind::kTanh}, {}, &Activation::kind);
+  const bool has_usual_activations = std::ranges::equal(
+      pass.activations, std::array{Kind::kSigmoid, Kind::kTanh, Kind::kTanh}, {}, &RecurrentFunction::kind);
   // Going backwards, lstmLayer's lengths count the last steps, and ONNX's still the first.
   if (has_usual_activations && !pass.clip && !couples_gates && !(pass.backwards && pass.lengths.defined())) {
     return usual_lstm_pass(pass);
@@ -172,7 +173,7 @@ Arrays recurrent_layer(const Node& node, int64_t gates, std::size_t states, std:
   const int64_t units = node.integer("hidden_size", node[2].extent(2));
   const int64_t rows = checked_multiply(gates, units);
   const NDArray lengths = checked_lengths(node, x.extent(0), batch);
-  const std::vector<Activation> activations = activations_of(node, usual, directions);
+  const std::vector<RecurrentFunction> activations = activations_of(node, usual, directions);
 
   std::vector<Arrays> outputs(1 + states);
   for (int64_t d = 0; d < directions; ++d) {
