@@ -1,7 +1,9 @@
 #include "graph/arena_layout.h"
 #include "graph/plan.h"
 #include "graph/replay.h"
+#include "graph/wanted_layouts.h"
 #include "ops/execution.h"
+#include "ops/fused_ops.h"
 #include "ops/fusion.h"
 #include "ops/op_rules.h"
 
@@ -30,6 +32,7 @@ class Planner {
   }
 
   Plan finish(std::span<const GraphNode> nodes) {
+    const WantedLayouts wanted = wanted_layouts(list_, plan_.device);
     for (const CallList::Step& step : list_.steps) {
       node_ = &nodes[step.part];
       if (step.op->rules().view) {
@@ -38,7 +41,9 @@ class Planner {
       }
       std::vector<Place> inputs;
       for (const int slot : step.inputs) inputs.push_back(slot == CallList::kAbsent ? Place() : places_[slot]);
-      std::ranges::copy(add_call(*step.op, step.args, std::move(inputs), step.specs),
+      const auto layout = wanted.find(step.first_output);
+      std::ranges::copy(add_call(*step.op, step.args, std::move(inputs), step.specs,
+                                 layout == wanted.end() ? nullptr : &layout->second),
                         places_.begin() + step.first_output);
     }
     for (const int slot : list_.results) {
@@ -107,7 +112,7 @@ class Planner {
   }
 
   std::vector<Place> add_call(const DeclarableOp& op, const Args& args, std::vector<Place> inputs,
-                              std::span<const ArraySpec> specs) {
+                              std::span<const ArraySpec> specs, const ShapeInfo* layout = nullptr) {
     const Device device = op.rules().on_host ? Device{} : plan_.device;
     Step step{&op, node_, &kernel_of(op, device), args, std::move(inputs), {}};
     step.detours_to_host = device != plan_.device;
@@ -117,7 +122,8 @@ class Planner {
       if (!is_fixed) stage_once(*step.kernel, input);
       layouts.push_back({nullptr, input.base >= 0 ? &input.info : nullptr});
     }
-    for (const ArraySpec& spec : specs) step.outputs.push_back({result_layout(op, spec, layouts)});
+    for (const ArraySpec& spec : specs)
+      step.outputs.push_back({layout != nullptr ? *layout : result_layout(op, spec, layouts)});
     return is_fixed ? add_to_weight_work(std::move(step)) : add_to_run(std::move(step));
   }
 
@@ -154,18 +160,17 @@ class Planner {
     return {layout->info, source.base, source.offset + moved};
   }
 
-  /// Whether the step's one output can have the memory of that input: it is the last to read it, and reads each
+  /// Whether an output of the step can have the memory of that input: it is the last to read it, and reads each
   /// element only to compute the one that replaces it.
-  bool can_overwrite(std::size_t position, const Place& candidate) const {
+  bool can_overwrite(std::size_t position, const Place& candidate, const ShapeInfo& output) const {
     const Step& step = plan_.steps[position];
     if (!is_of_kind(candidate, Kind::kComputed)) return false;
     const Block& block = blocks_[candidate.base];
-    const ShapeInfo& output = step.outputs[0].info;
     if (block.is_result || block.last_step != position || block.layout.byte_size() != output.byte_size()) return false;
     for (int k = 0; k < std::ssize(step.inputs); ++k) {
       const Place& input = step.inputs[k];
       if (input.base != candidate.base) continue;
-      if (k >= step.kernel->in_place_inputs || input.offset != 0 || !(input.info == output)) return false;
+      if (!may_write_over(*step.op, *step.kernel, k) || input.offset != 0 || !(input.info == output)) return false;
     }
     return true;
   }
@@ -173,9 +178,14 @@ class Planner {
   void overwrite_dying_inputs() {
     for (std::size_t k = 0; k < plan_.steps.size(); ++k) {
       const Step& step = plan_.steps[k];
-      if (step.outputs.size() != 1 || step.kernel->in_place_inputs == 0) continue;
-      const auto input = std::ranges::find_if(step.inputs, [&](const Place& place) { return can_overwrite(k, place); });
-      if (input != step.inputs.end()) blocks_[step.outputs[0].base].number = blocks_[input->base].number;
+      if (step.kernel->in_place_inputs == 0 || (step.outputs.size() != 1 && !step.op->rules().elementwise)) continue;
+      SmallVector<int, 4> taken;
+      for (const Place& output : step.outputs) {
+        const auto input = std::ranges::find_if(step.inputs, [&](const Place& place) {
+          return std::ranges::count(taken, place.base) == 0 && can_overwrite(k, place, output.info);
+        });
+        if (input != step.inputs.end()) blocks_[output.base].number = blocks_[taken.emplace_back(input->base)].number;
+      }
     }
     // The first block of a chain stands for all of it.
     for (const Block& block : blocks_) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ndops/ops/declarable_op.h"
+#include "ndops/ops/kernel.h"
 #include "ops/activation.h"
 #include "ops/window.h"
 
@@ -41,6 +42,12 @@ bool allows_winograd(const Args& args);
 /// any strides. The result is [..., M, E]; a row whose scores are all -inf is NaN, as in `softmax`. Its one argument is
 /// the scale. Its kernels take strided outputs, so a plan may lay the result out as the next step wants it.
 const DeclarableOp& fused_attention_op();
+/// `fused.select_attention` is the same, except that where the mask isn't 0 it replaces the score, even a NaN.
+const DeclarableOp& fused_select_attention_op();
+
+/// Whether the kernel lets that input be the very elements of an output. Of the inputs of `fused.product` and
+/// `fused.convolution` only the residual ever may, if `in_place_inputs` reaches it.
+bool may_write_over(const DeclarableOp& op, const Kernel& kernel, int input);
 
 namespace detail {
 /// An elementwise one's results keep their inputs' order in memory.

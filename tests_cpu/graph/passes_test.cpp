@@ -6,10 +6,11 @@
 namespace ndops::test {
 namespace {
 
-constexpr std::array kPasses = {&GraphOptions::fold_constants, &GraphOptions::merge_repeats,
-                                &GraphOptions::drop_unused,    &GraphOptions::reuse_memory,
-                                &GraphOptions::run_in_place,   &GraphOptions::keep_weight_results,
-                                &GraphOptions::prepare_weights};
+constexpr std::array kPasses = {&GraphOptions::fold_constants,  &GraphOptions::merge_repeats,
+                                &GraphOptions::drop_unused,     &GraphOptions::reuse_memory,
+                                &GraphOptions::run_in_place,    &GraphOptions::keep_weight_results,
+                                &GraphOptions::prepare_weights, &GraphOptions::fuse_elementwise,
+                                &GraphOptions::fuse_layers,     &GraphOptions::use_winograd};
 
 Graph without(const Graph& graph, bool GraphOptions::* pass) {
   GraphOptions options = graph.options();
