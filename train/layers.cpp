@@ -6,7 +6,6 @@
 #include "graph/training_mode.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/layers.h"
-#include "ndops/ops/linalg.h"
 #include "ndops/ops/random.h"
 #include "ndops/ops/registry.h"
 #include "ndops/ops/shapes.h"
@@ -29,6 +28,22 @@ NDArray batch_norm_body(const NDArray& x, const NDArray& gain, const NDArray& bi
   return y.defined() ? y : batchnorm(x, running_mean, running_variance, gain, bias, axis, epsilon).as_type(x.dtype());
 }
 
+/// An op of its own, since a traced reshape can't keep both the batch and the steps unknown.
+NDArray heads_body(const NDArray& query, const NDArray& key, const NDArray& value, const NDArray& mask, int64_t heads,
+                   bool is_causal) {
+  const auto split = [&](const NDArray& x) {
+    require(x.defined() && x.rank() == 3 && heads > 0 && x.extent(2) % heads == 0,
+            "needs three arrays of [batch, steps, features], whose features ", heads, " heads can share");
+    return x.reshape({x.extent(0), x.extent(1), heads, x.extent(2) / heads}).permute({0, 2, 1, 3});
+  };
+  const NDArray mixed =
+      scaled_dot_product_attention(split(query), split(key), split(value), {.mask = mask, .is_causal = is_causal});
+  return mixed.permute({0, 2, 1, 3}).reshape({mixed.extent(0), mixed.extent(2), value.extent(2)});
+}
+
+const DeclarableOp& heads_op = declare_inlined_op(
+    "layers.attention", {{.name = "heads", .kind = ArgKind::kInt}, {.name = "is_causal", .kind = ArgKind::kBool}},
+    &heads_body);
 const DeclarableOp& dropout_op =
     declare_inlined_op("layers.dropout", {{.name = "rate", .kind = ArgKind::kFloat}}, &dropout_body);
 const DeclarableOp& batch_norm_op = declare_inlined_op("layers.batch_norm",
@@ -209,27 +224,19 @@ NDArray Layers::attention(const std::string& name, const NDArray& x, const NDArr
     require_sequences(other);
     const int64_t features = features_of(input);
     require(features % heads == 0, "the ", features, " features can't be shared evenly among ", heads, " heads");
-    const auto weight = [&](const char* part, int64_t inputs, const Initializer& usual) {
-      return state_->weight(text(name, part, ".weight"), {inputs, features}, options.initializer.value_or(usual),
-                            input.dtype());
+    const auto projected = [&](const char* part, const NDArray& source, int64_t inputs, const Initializer& usual) {
+      const NDArray weight = state_->weight(text(name, part, ".weight"), {inputs, features},
+                                            options.initializer.value_or(usual), input.dtype());
+      return options.bias ? xw_plus_b(source, weight, state_->filled(text(name, part, ".bias"), 0, input))
+                          : matmul(source, weight);
     };
-    const auto bias = [&](const char* part) { return state_->filled(text(name, part, ".bias"), 0, input); };
-
     // PyTorch draws the three projections as one matrix if it can.
-    const Initializer usual = Initializer::glorot_uniform(features_of(other) == features ? std::sqrt(0.5) : 1);
-    // The heads are split off the weights, since a reshape can't keep both the batch and the steps unknown.
-    const auto projected = [&](const char* part, const NDArray& source) {
-      const int64_t inputs = features_of(source);
-      const NDArray y = einsum("btf,fhd->bhtd", {source, weight(part, inputs, usual).reshape({inputs, heads, -1})});
-      return options.bias ? y + bias(part).reshape({heads, 1, -1}) : y;
-    };
-    const NDArray query = projected(".query", input);
-    const NDArray key = projected(".key", other);
-    const NDArray mixed = scaled_dot_product_attention(query, key, projected(".value", other),
-                                                       {.mask = options.mask, .is_causal = options.is_causal});
-    const NDArray output = weight(".output", features, by_fan_in(features)).reshape({heads, -1, features});
-    const NDArray y = einsum("bhtd,hdf->btf", {mixed, output});
-    return options.bias ? y + bias(".output") : y;
+    const int64_t others = features_of(other);
+    const Initializer usual = Initializer::glorot_uniform(others == features ? std::sqrt(0.5) : 1);
+    const Arrays arrays = {projected(".query", input, features, usual), projected(".key", other, others, usual),
+                           projected(".value", other, others, usual), options.mask};
+    const NDArray mixed = heads_op.call(arrays, {heads, options.is_causal}).front();
+    return projected(".output", mixed, features, by_fan_in(features));
   });
 }
 
