@@ -126,6 +126,49 @@ TEST(FusedGradients, OfLayerNormAreZeroForAFlatRowWithoutEpsilon) {
     EXPECT_TRUE(holds(array, Numbers(19, 0)));
 }
 
+Function attention(bool is_causal, std::optional<double> scale = std::nullopt) {
+  return [=](ArraySpan in) {
+    return Arrays{scaled_dot_product_attention(in[0], in[1], in[2], {in[3], is_causal, scale})};
+  };
+}
+
+/// The heads lie side by side in memory, as a projection gives them.
+Arrays attention_inputs(Random& random, int64_t queries, int64_t keys, int64_t features, int64_t width) {
+  const auto heads = [&](int64_t steps, int64_t size) {
+    return random.reals(kFloat32, {2, steps, 3, size}).permute({0, 2, 1, 3});
+  };
+  return {heads(queries, features), heads(keys, features), heads(keys, width), {}};
+}
+
+TEST(FusedGradients, OfAttentionMatchWithAnyMask) {
+  Random random(10);
+  for (const auto& [queries, keys, features, width] :
+       {std::array<int64_t, 4>{1, 1, 1, 1}, {5, 3, 7, 2}, {49, 70, 17, 33}, {101, 32, 8, 16}, {2, 600, 3, 3}}) {
+    Arrays inputs = attention_inputs(random, queries, keys, features, width);
+    const NDArray added = random.reals(kFloat32, {3, queries, keys}, -3, 3);
+    // Some queries see nothing.
+    const Arrays masks = {{},
+                          random.reals(kFloat32, {2, 1, 1, keys}) > 0,
+                          random.reals(kFloat32, {queries, 1}) > 0,
+                          where(added > 0, added, -HUGE_VAL)};
+    for (const NDArray& mask : masks) {
+      SCOPED_TRACE(text(queries, " queries, mask ", &mask - masks.data()));
+      inputs[3] = mask;
+      expect_as_in_float64(attention(true), inputs, {0, 1, 2}, 2e-5);
+      expect_as_in_float64(attention(false, -0.7), inputs, mask.defined() ? Dims{0, 2} : Dims{1}, 2e-5);
+    }
+  }
+}
+
+TEST(FusedGradients, OfCausalAttentionCarryANaNToTheKeysThatItHides) {
+  for (const int spoiled : {0, 1, 2}) {
+    Random random(11);
+    const Arrays inputs = attention_inputs(random, 50, 60, 4, 4);
+    inputs[spoiled].set({1, 1, spoiled == 0 ? 0 : 59, 2}, std::nan(""));
+    expect_as_in_float64(attention(true), inputs, {0, 1, 2}, 2e-5);
+  }
+}
+
 /// lstmLayer's inputs, for batch-first sequences.
 Arrays lstm_inputs(Random& random, IntSpan directions, int64_t batch, int64_t steps, int64_t units) {
   const auto reals = [&](IntSpan shape, double limit) {
@@ -216,6 +259,7 @@ TEST(FusedGradients, HaveTheSameBitsOnAnyThreadCount) {
   const NDArray gain = random.reals(kFloat32, {70});
   expect_same_bits_on_any_thread_count(layer_normalized, {x, gain, gain}, {0, 1, 2});
   expect_same_bits_on_any_thread_count(sparse_loss, {random.array(kInt64, {601}, 0, 69), x}, {1});
+  expect_same_bits_on_any_thread_count(attention(true), attention_inputs(random, 60, 60, 16, 16), {0, 1, 2});
   expect_same_bits_on_any_thread_count(lstm("forward"), lstm_inputs(random, {}, 14, 6, 40), {5, 6});
 }
 
