@@ -35,18 +35,22 @@ HWY_INLINE void for_each_vector(int64_t count, const Body& body) {
 
 /// A loop for each function, since the processor overlaps the vectors of a short loop and not those of a long one.
 template <class Function>
-HWY_NOINLINE void activate(Function function, const float* x, float* out, int64_t count) {
-  for_each_vector(count, [=](auto d, int64_t k)
-                             HWY_ATTR { hn::StoreU(vector_form(function, d, hn::LoadU(d, x + k)), d, out + k); });
+HWY_NOINLINE void activate(Function function, const float* x, const float* more, float* out, int64_t count) {
+  for_each_vector(count, [=](auto d, int64_t k) HWY_ATTR {
+    hn::StoreU(vector_form(function, d, hn::Add(hn::LoadU(d, x + k), hn::LoadU(d, more + k))), d, out + k);
+  });
 }
 
 /// One sample's step, whose four gates lie `apart`.
-void step_forward(const float* sums, const float* earlier, float* gates, int64_t apart, float* c, float* h,
-                  int64_t units) {
-  activate(functors::Sigmoid(), sums, gates, units);
-  activate(functors::Sigmoid(), sums + units, gates + apart, units);
-  activate(functors::Tanh(), sums + (2 * units), gates + (2 * apart), units);
-  activate(functors::Sigmoid(), sums + (3 * units), gates + (3 * apart), units);
+void step_forward(const float* sums, const float* product, const float* earlier, float* gates, int64_t apart, float* c,
+                  float* h, int64_t units) {
+  const auto activate_block = [&](auto function, int64_t block) {
+    activate(function, sums + (block * units), product + (block * units), gates + (block * apart), units);
+  };
+  activate_block(functors::Sigmoid(), 0);
+  activate_block(functors::Sigmoid(), 1);
+  activate_block(functors::Tanh(), 2);
+  activate_block(functors::Sigmoid(), 3);
   for_each_vector(units, [=](auto d, int64_t k) HWY_ATTR {
     const auto gate = [&](int64_t which) HWY_ATTR { return hn::LoadU(d, gates + (which * apart) + k); };
     const auto cell = hn::MulAdd(gate(1), hn::LoadU(d, earlier + k), hn::Mul(gate(0), gate(2)));
@@ -59,7 +63,9 @@ void step_forward(const float* sums, const float* earlier, float* gates, int64_t
 /// for two rows.
 void step_backward(const float* gates, int64_t apart, const float* earlier, const float* c, const float* of_h,
                    float* of_c, float* of_sums, float* spare, int64_t units) {
-  activate(functors::Tanh(), c, spare, units);
+  for_each_vector(units, [=](auto d, int64_t k) HWY_ATTR {
+    hn::StoreU(vector_form(functors::Tanh(), d, hn::LoadU(d, c + k)), d, spare + k);
+  });
   for_each_vector(units, [=](auto d, int64_t k) HWY_ATTR {
     const auto at = [&](const float* row) HWY_ATTR { return hn::LoadU(d, row + k); };
     const auto one = hn::Set(d, 1.0F);
@@ -142,7 +148,8 @@ void forward(const KernelCall& call) {
   const auto step = NDOPS_DISPATCH(step_forward);
   parallel_for(all.batch, all.samples_per_thread(), [&](int64_t begin, int64_t end) {
     const int64_t rows = end - begin;
-    const Scratch totals = Scratch::of<float>(rows * width);
+    const int64_t pitch = spread_stride(width);
+    const Scratch product = Scratch::of<float>(rows * pitch);
     const float* earlier_h = initial_h.as<float>() + (begin * units);
     const float* earlier_c = initial_c.as<float>() + (begin * units);
     for (int64_t k = 0; k < all.steps; ++k) {
@@ -150,13 +157,13 @@ void forward(const KernelCall& call) {
       const int64_t first = all.state_at(time, begin);
       float* const h = call.outputs[Op::kH].as<float>() + first;
       float* const c = call.outputs[Op::kC].as<float>() + first;
-      weights.multiply({earlier_h, rows, units, units}, {totals.as<float>(), rows, width, width},
-                       {.residual = sums.as<float>() + (kGateCount * first), .residual_stride = width});
+      weights.multiply({earlier_h, rows, units, units}, {product.as<float>(), rows, width, pitch});
       for (int64_t row = 0; row < rows; ++row) {
         const int64_t at = row * units;
         float* const gates = call.outputs[Op::kGates].as<float>() + all.gates_at(time, begin + row);
         if (all.is_active(time, begin + row)) {
-          step(totals.as<float>() + (row * width), earlier_c + at, gates, apart, c + at, h + at, units);
+          step(sums.as<float>() + (kGateCount * (first + at)), product.as<float>() + (row * pitch), earlier_c + at,
+               gates, apart, c + at, h + at, units);
           continue;
         }
         std::copy_n(earlier_h + at, units, h + at);
@@ -191,6 +198,9 @@ void backward(const KernelCall& call) {
     const int64_t rows = end - begin;
     const Scratch memory = Scratch::of<float>((rows + 2) * units);
     float* const product = memory.as<float>();
+    // In the result, rows of a power of two would all fall on the same sets of the L1 cache.
+    const int64_t pitch = spread_stride(width);
+    const Scratch spread = Scratch::of<float>(rows * pitch);
     float* const of_h = call.outputs[Op::kOfInitialH].as<float>() + (begin * units);
     float* const of_c = call.outputs[Op::kOfInitialC].as<float>() + (begin * units);
     std::fill_n(of_h, rows * units, 0.0F);
@@ -203,16 +213,18 @@ void backward(const KernelCall& call) {
       float* const of_sums = call.outputs[Op::kOfSums].as<float>() + (kGateCount * all.state_at(time, begin));
       for (int64_t row = 0; row < rows; ++row) {
         const int64_t at = row * units;
+        float* const own = spread.as<float>() + (row * pitch);
         add_given(of_h + at, call.inputs[Op::kOfH], time, begin + row);
         add_given(of_c + at, call.inputs[Op::kOfC], time, begin + row);
         if (all.is_active(time, begin + row)) {
           step(gates.as<float>() + all.gates_at(time, begin + row), all.batch * units, earlier + at, c + at, of_h + at,
-               of_c + at, of_sums + (row * width), product + (rows * units), units);
+               of_c + at, own, product + (rows * units), units);
         } else {
-          std::fill_n(of_sums + (row * width), width, 0.0F);
+          std::fill_n(own, width, 0.0F);
         }
+        std::copy_n(own, width, of_sums + (row * width));
       }
-      weights.multiply({of_sums, rows, width, width}, {product, rows, units, units});
+      weights.multiply({spread.as<float>(), rows, width, pitch}, {product, rows, units, units});
       for (int64_t row = 0; row < rows; ++row) {
         if (all.is_active(time, begin + row)) std::copy_n(product + (row * units), units, of_h + (row * units));
       }
