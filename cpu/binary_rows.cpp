@@ -40,8 +40,12 @@ void blend_row(void* out, const void* const* in, unsigned scalars, int64_t count
   const auto pick = [](std::uint8_t flag, Word a, Word b) { return flag != 0 ? a : b; };
   if (scalars == 0) {
     fill_row<Word>(out, count, [=](int64_t k) { return pick(mask[k], x[k], y[k]); });
+  } else if (scalars == 0b010) {
+    fill_row<Word>(out, count, [=, first = *x](int64_t k) { return pick(mask[k], first, y[k]); });
+  } else if (scalars == 0b100) {
+    fill_row<Word>(out, count, [=, second = *y](int64_t k) { return pick(mask[k], x[k], second); });
   } else {
-    fill_row<Word>(out, count, [=, other = *y](int64_t k) { return pick(mask[k], x[k], other); });
+    fill_row<Word>(out, count, [=, first = *x, second = *y](int64_t k) { return pick(mask[k], first, second); });
   }
 }
 
@@ -66,7 +70,7 @@ RowOp find_row_op(Functor functor, DataType dtype) {
 
 RowOp find_blend(DataType dtype) {
   const DataType type = compute_type(dtype);
-  return {size_of(type) == 4 ? blend_row<std::uint32_t> : blend_row<std::uint64_t>, type, {kBool, type, type}, 0b100};
+  return {size_of(type) == 4 ? blend_row<std::uint32_t> : blend_row<std::uint64_t>, type, {kBool, type, type}, 0b110};
 }
 
 }  // namespace

@@ -78,14 +78,6 @@ struct Constants<double> {
 template <class D>
 using ConstantsOf = Constants<hn::TFromD<D>>;
 
-template <class D, class V, std::size_t kCount>
-HWY_INLINE V polynomial(D d, const std::array<double, kCount>& coefficients, V x) {
-  V total = splat(d, coefficients[0]);
-#pragma GCC unroll 32
-  for (std::size_t k = 1; k < kCount; ++k) total = hn::MulAdd(total, x, splat(d, coefficients[k]));
-  return total;
-}
-
 /// -1 / first!, 1 / (first + 2)!, ..., in the order of a polynomial.
 template <int kCount>
 constexpr std::array<double, kCount> taylor_series(int first) {
@@ -164,7 +156,7 @@ HWY_INLINE V scaled_erfc(D d, V x, V a, V b, V factor) {
   const V inverse = hn::Div(one, hn::Add(twice, one));
   const V rough = hn::MulAdd(mended, inverse, inverse);
   const V residual = hn::Add(hn::Sub(hn::NegMulAdd(twice, rough, one), rough), mended);
-  return hn::Mul(hn::Mul(hn::MulAdd(residual, inverse, rough), factor), hn::Exp(d, hn::Neg(square)));
+  return hn::Mul(hn::Mul(hn::MulAdd(residual, inverse, rough), factor), vector_form(functors::Exp(), d, hn::Neg(square)));
 }
 
 template <class D, class V>
@@ -176,8 +168,21 @@ template <class D, class V>
 HWY_INLINE V vector_form(functors::Erf /*tag*/, D d, V x) {
   const V one = splat(d, 1);
   const V size = hn::Min(hn::Abs(x), splat(d, ConstantsOf<D>::kErfSaturates));
-  const V far = hn::CopySignToAbs(hn::Sub(one, scaled_erfc(d, size, size, size, one)), x);
-  return hn::IfThenElse(hn::Gt(hn::Abs(x), one), far, erf_near_zero(d, x));
+  V far;
+  if constexpr (kIsSingle<D>) {
+    // Beside 1, erfc needs few digits. These are minimax fits of its binary logarithm from 1 to 4, weighted by erfc, and
+    // of 2^r for |r| <= 1/2.
+    constexpr std::array kLogErfc = {0.00023287849, -0.00391000276, 0.0301765464, -0.146057546, -0.923659801, -1.62428427, -0.000914526929};
+    constexpr std::array kPowerOfTwo = {0.0013269406, 0.00967129413, 0.0555071123, 0.240222469, 0.693147004, 1.0};
+    const V power = polynomial(d, kLogErfc, size);
+    const V rounder = splat(d, single::kRounder + single::kExponentBias);
+    const V exponent = hn::Add(power, rounder);
+    far = hn::NegMulAdd(polynomial(d, kPowerOfTwo, hn::Sub(power, hn::Sub(exponent, rounder))),
+                        single::shifted_left<single::kFractionBits>(d, exponent), one);
+  } else {
+    far = hn::Sub(one, scaled_erfc(d, size, size, size, one));
+  }
+  return hn::IfThenElse(hn::Gt(hn::Abs(x), one), hn::CopySignToAbs(far, x), erf_near_zero(d, x));
 }
 
 template <class D, class V>

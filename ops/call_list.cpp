@@ -24,6 +24,18 @@ struct ThreadCache : LruCache<const CallList> {
   ~ThreadCache() { cache_is_gone = true; }
 };
 
+/// The caller's outputs in the step's order, if the step makes them all and nothing else.
+Arrays outputs_made_by(const CallList::Step& step, const CallList& list, ArraySpan outputs) {
+  if (outputs.size() != step.specs.size()) return {};
+  Arrays targets;
+  for (int k = 0; k < std::ssize(outputs); ++k) {
+    const auto result = std::ranges::find(list.results, step.first_output + k);
+    if (result == list.results.end()) return {};
+    targets.push_back(outputs[result - list.results.begin()]);
+  }
+  return targets;
+}
+
 }  // namespace
 
 ArraySpecs CallList::result_specs() const {
@@ -71,12 +83,10 @@ Arrays replay(const CallList& list, ArraySpan inputs, Device device, ArraySpan o
     } else {
       ArrayPointers pointers;
       for (const int slot : step.inputs) pointers.push_back(&value_in(slot));
-      const bool makes_the_output = outputs.size() == 1 && &step == &list.steps.back() && step.specs.size() == 1 &&
-                                    step.first_output == list.results[0];
-      Arrays results = naming_errors(op, [&] {
-        return run_kernel(op, pointers, step.args, step.specs, device, makes_the_output ? outputs : ArraySpan());
-      });
-      if (makes_the_output) return {};
+      const Arrays targets = &step == &list.steps.back() ? outputs_made_by(step, list, outputs) : Arrays();
+      Arrays results =
+          naming_errors(op, [&] { return run_kernel(op, pointers, step.args, step.specs, device, targets); });
+      if (!targets.empty()) return {};
       for (std::size_t k = 0; k < results.size(); ++k) computed[step.first_output + k] = std::move(results[k]);
     }
     for (const int slot : step.last_uses) computed[slot].reset();

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
 #include "ndops/ops/declarable_op.h"
 #include "ops/functors.h"
@@ -34,9 +33,9 @@ struct MapProgram {
   Args to_args() const;
 
   int input_count = 0;
-  std::vector<Instruction> instructions;
-  std::vector<int> outputs;            ///< Each is an instruction's result, and has the broadcast shape.
-  std::optional<Reduction> reduction;  ///< Of the only output.
+  SmallVector<Instruction, 16> instructions;
+  SmallVector<int, kMostOutputs> outputs;  ///< Each is an instruction's result, and has the broadcast shape.
+  std::optional<Reduction> reduction;      ///< Of the only output.
 };
 
 /// `fused.map`, and for a program with a reduction `fused.map_reduce`. Both are as in ops/fused_ops.h. An output of the

@@ -83,8 +83,9 @@ TEST_F(Models, PassesCanBeSwitchedOffWithoutChangingResults) {
   Graph::trace({{"x", kFloat32, {2}}}, {"y"}, [](ArraySpan in) {
     return Arrays{exp(in[0]) + exp(in[0])};
   }).save(folder / "repeats.ndg");
-  expect_lines("inspect repeats.ndg", {"kernel calls +2 "});
-  expect_lines("inspect repeats.ndg --disable merge_repeats", {"kernel calls +3 "});
+  expect_lines("inspect repeats.ndg", {"kernel calls +1 "});
+  expect_lines("inspect repeats.ndg --disable fuse_elementwise", {"kernel calls +2 "});
+  expect_lines("inspect repeats.ndg --disable fuse_elementwise,merge_repeats", {"kernel calls +3 "});
   expect_lines("bench repeats.ndg --runs 1 --profile --disable all", {"total +3 "});
 }
 
@@ -196,7 +197,7 @@ TEST_F(Models, BenchMakesUpValidTokensAndMasksThatFitTheGivenInputs) {
 TEST_F(Models, AProfileHasARowForEachOpAndATraceWhateverTheNamesHold) {
   std::string model = read_file(folder / "affine.onnx");
   write_file(folder / "odd.onnx", model.replace(model.find("dense"), 5, "\"\\\n\xff\x01"));
-  expect_lines("bench odd.onnx --runs 3 --profile",
+  expect_lines("bench odd.onnx --runs 3 --profile --disable fuse_elementwise,fuse_layers",
                {"onnx.MatMul +1 +[0-9.]+ [um]?s +[0-9.]+%", "total +3 .*100.0%", "Trace: +odd.trace.json"});
   const nlohmann::json events = nlohmann::json::parse(read_file(folder / "odd.trace.json")).at("traceEvents");
   ASSERT_EQ(events.size(), 3);

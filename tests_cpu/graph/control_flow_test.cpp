@@ -113,7 +113,7 @@ TEST(ControlFlow, WhatShapesDecideIsPlannedAway) {
                       {x, NDArray::scalar(int64_t{0})})[0];
   };
   const Graph graph = trace(function);
-  const PlanSummary unrolled = graph.plan({placeholder(kFloat64, {5})});
+  const PlanSummary unrolled = graph.with_options({.fuse_elementwise = false}).plan({placeholder(kFloat64, {5})});
   EXPECT_TRUE(unrolled.is_complete);
   EXPECT_EQ(unrolled.kernel_calls, 5);
   const NDArray many = NDArray::ones({3001}, kFloat64);

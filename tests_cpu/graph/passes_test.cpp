@@ -121,7 +121,8 @@ TEST(Passes, FoldShapeArithmeticAndLiterals) {
 }
 
 TEST(Passes, MergeRepeats) {
-  const Graph graph = trace({4}, [](const NDArray& x) { return exp(x) + exp(x); });
+  const Graph graph =
+      trace({4}, [](const NDArray& x) { return exp(x) + exp(x); }).with_options({.fuse_elementwise = false});
   EXPECT_EQ(graph.plan({placeholder(kFloat32, {4})}).kernel_calls, 2);
   EXPECT_EQ(without(graph, &GraphOptions::merge_repeats).plan({placeholder(kFloat32, {4})}).kernel_calls, 3);
 }
@@ -141,10 +142,10 @@ TEST(Passes, RunOnlyWhatIsRequested) {
 
 TEST(Passes, ReuseMemoryAndRunInPlace) {
   const Graph graph = trace({1024}, [](const NDArray& x) {
-    NDArray y = x;
-    for (int k = 0; k < 10; ++k) y = tanh(y);
-    return reduce_sum(y);
-  });
+                        NDArray y = x;
+                        for (int k = 0; k < 10; ++k) y = tanh(y);
+                        return reduce_sum(y);
+                      }).with_options({.fuse_elementwise = false});
   const auto arena_of = [](const Graph& form) { return form.plan({placeholder(kFloat32, {1024})}).arena_bytes; };
   const Graph copying = without(graph, &GraphOptions::run_in_place);
   EXPECT_EQ(arena_of(graph), 4096);

@@ -96,7 +96,7 @@ TEST_F(Plans, ReuseTheArenaAlongAChainAndDropRepeats) {
     for (int k = 0; k < 100; ++k) y = maximum(neg(y), neg(y));
     return Arrays{y};
   });
-  const PlanSummary summary = graph.prepare({placeholder(kFloat32, {1024})});
+  const PlanSummary summary = graph.with_options({.fuse_elementwise = false}).prepare({placeholder(kFloat32, {1024})});
   EXPECT_EQ(summary.kernel_calls, 200);
   EXPECT_EQ(summary.arena_bytes, 0);
 }

@@ -68,7 +68,7 @@ TEST(Scale, AChainOfAHundredThousandNodesLoadsAndRuns) {
   EXPECT_EQ(graph.nodes().size(), 2 * kLength);
   for (const NDArray& end : graph.run({one})) EXPECT_THAT(end, equals_array(one + kLength));
   const PlanSummary summary = graph.plan({one});
-  EXPECT_EQ(summary.kernel_calls, kLength);
+  EXPECT_EQ(summary.kernel_calls, (kLength + 95) / 96);  // a fused step holds 96
   EXPECT_EQ(summary.weight_calls, kLength);
   EXPECT_EQ(summary.arena_bytes, 0);
 }

@@ -17,7 +17,7 @@ int chain_expansions = 0;
 NDOPS_OP(long_chain).input("x").composite([](const NDArray& x) {
   ++chain_expansions;
   NDArray result = x;
-  for (int k = 0; k < 4096; ++k) result = -result;
+  for (int k = 0; k < 4096; ++k) result = result.dup();
   return result;
 });
 

@@ -193,7 +193,8 @@ class GraphsTest {
 
   @Test
   void aPlanNeedsOnlyShapesAndAProfileTimesEachKernel() {
-    try (Graph graph = Graph.trace(PORTS.subList(0, 1), in -> List.of(Ops.reduceSum(in.get(0).mul(weight))))) {
+    try (Graph traced = Graph.trace(PORTS.subList(0, 1), in -> List.of(Ops.reduceSum(in.get(0).mul(weight))));
+        Graph graph = traced.withOptions(Map.of("fuse_elementwise", false))) {
       Map<String, NDArray> shapes = Map.of("x", NDArray.placeholder(DataType.FLOAT32, 1000, 2));
       for (PlanSummary plan : List.of(graph.plan(shapes), graph.prepare(shapes))) {
         assertEquals(2, plan.kernelCalls());

@@ -1,0 +1,70 @@
+#include <cstdlib>
+
+#include "cpu/threshold.h"
+#include "cpu/tile_program.h"
+#include "ops/portable_kernels.h"
+
+namespace ndops::cpu {
+namespace {
+
+/// Blocks of an input that lies across the output's rows span at least a cache line each way.
+constexpr int64_t kTransposeSide = 32;
+
+/// If an operand lies across the columns, makes its fastest axis the last of `axes` and returns true.
+bool bring_crossing_axis_last(MapAxes& axes, const MapAxis& columns, std::size_t operand_count) {
+  for (std::size_t k = 0; k < operand_count; ++k) {
+    if (std::abs(columns.strides[k]) <= 1) continue;
+    MapAxis* const fastest = std::ranges::find_if(axes, [&](const MapAxis& axis) { return axis.strides[k] == 1; });
+    if (fastest == axes.end()) continue;
+    std::rotate(fastest, fastest + 1, axes.end());
+    return true;
+  }
+  return false;
+}
+
+/// Takes the blocks' two axes out of `axes`.
+MapBlocking blocking_of(MapAxes& axes, std::size_t operand_count) {
+  MapBlocking blocking;
+  blocking.columns = axes.pop();
+  const bool transposes = bring_crossing_axis_last(axes, blocking.columns, operand_count);
+  blocking.rows = axes.pop();
+  const int64_t tile = transposes ? kTransposeSide * kTransposeSide : kMapTile;
+  const int64_t widest = transposes ? tile / std::min(blocking.rows.extent, kTransposeSide) : tile;
+  blocking.block_columns = std::min(blocking.columns.extent, widest);
+  if (transposes || blocking.columns.extent < kShortMapRow) {
+    blocking.block_rows = std::min(blocking.rows.extent, tile / blocking.block_columns);
+  }
+  return blocking;
+}
+
+void fused_map(const KernelCall& call) {
+  SmallVector<ArrayView, 16> operands(call.inputs);
+  operands.append(call.outputs);
+  MapAxes outer(call.outputs[0].shape(), operands, call.inputs.size());
+  const MapBlocking blocking = blocking_of(outer, operands.size());
+  const TileProgram program(MapProgram::from(call.args), operands, blocking, call.outputs[0].size());
+  const int64_t across = ceil_div(blocking.columns.extent, blocking.block_columns);
+  const int64_t down = ceil_div(blocking.rows.extent, blocking.block_rows);
+  const int64_t grain = grain_for(blocking.block_rows * blocking.block_columns * program.cost());
+  parallel_for(outer.position_count() * down * across, grain, [&](int64_t begin, int64_t end) {
+    TileRunner runner(program);
+    int64_t row = begin / across % down * blocking.block_rows;
+    int64_t column = begin % across * blocking.block_columns;
+    for (int64_t position = begin / (across * down); begin < end; ++position, row = 0) {
+      MapOffsets origin = {};
+      outer.advance(std::span(origin).first(operands.size()), position);
+      for (; row < blocking.rows.extent && begin < end; row += blocking.block_rows, column = 0) {
+        for (; column < blocking.columns.extent && begin < end; column += blocking.block_columns, ++begin) {
+          runner.run(origin, row, column, std::min(blocking.block_rows, blocking.rows.extent - row),
+                     std::min(blocking.block_columns, blocking.columns.extent - column));
+        }
+      }
+    }
+  });
+}
+
+[[maybe_unused]] const bool kIsRegistered =
+    register_kernel("fused.map", DeviceKind::kCpu, on_any_layout(fused_map, MapProgram::kMostInputs));
+
+}  // namespace
+}  // namespace ndops::cpu
