@@ -1,213 +1,202 @@
-// Convolution as matrix products: the windows of a few positions are laid out as the rows of a cache-sized tile.
+// Chooses how to compute a convolution, and keeps a graph's filters in the form that this way reads.
 
-#include "cpu/blocks.h"
-#include "cpu/depthwise.h"
+#include "cpu/convolution.h"
+
+#include <variant>
+
+#include "cpu/bands.h"
 #include "cpu/packed_matrix.h"
 #include "cpu/registration.h"
 #include "cpu/threshold.h"
-#include "cpu/windows.h"
 #include "ndops/array/parallel.h"
+#include "ops/execution.h"
 
 namespace ndops::cpu {
 namespace {
 
-/// A matrix that many tiles are multiplied by.
-template <class T>
-class SharedFactor {
+/// An array in C order: itself, or a copy.
+class Dense {
  public:
-  explicit SharedFactor(const blas::Matrix<const T>& matrix) : matrix_(matrix) {}
-  void multiply(const blas::Matrix<const T>& a, const blas::Matrix<T>& c) const { blas::multiply(a, matrix_, c); }
+  explicit Dense(const ArrayView& array) : original_(array) {
+    if (!array.defined() || array.info->is_contiguous()) return;
+    info_.emplace(array.dtype(), array.shape());
+    memory_.emplace(info_->byte_size());
+    copy_view(view(), array, {});
+  }
+  ArrayView view() const { return info_ && memory_ ? ArrayView{memory_->as<void>(), &*info_} : original_; }
+  const float* floats() const { return original_.defined() ? view().as<float>() : nullptr; }
 
  private:
-  blas::Matrix<const T> matrix_;
+  ArrayView original_;
+  std::optional<ShapeInfo> info_;
+  std::optional<Scratch> memory_;
 };
 
-template <class T>
-using Factor = std::conditional_t<std::is_same_v<T, float>, PackedMatrix, SharedFactor<T>>;
+using Prepared = std::variant<Dense, PackedMatrix, PackedFilters>;
 
-/// One for each group.
-template <class T>
-using Factors = std::vector<Factor<T>>;
+ConvMode mode_of(const Args& args) { return static_cast<ConvMode>(args[0].as_int()); }
+int64_t groups_of(const Args& args) { return args[1].as_int(); }
 
-template <class T>
-blas::Matrix<const T> weights_of_group(const ArrayView& w, int64_t group, int64_t groups) {
-  const int64_t outputs = w.shape().back();
-  return {w.as<T>() + (group * (outputs / groups)), w.size() / outputs, outputs / groups, outputs};
+/// Whether each pixel gives one position, by one matrix.
+bool is_pointwise(const ArrayView& w, int64_t groups, const Sliding& sliding) {
+  const auto all_are = [](const Dims& values, int64_t value) {
+    return std::ranges::count(values, value) == std::ssize(values);
+  };
+  return groups == 1 && element_count(w.shape().first(w.rank() - 2)) == 1 && all_are(sliding.strides, 1) &&
+         all_are(sliding.pad_before, 0) && all_are(sliding.pad_after, 0);
 }
 
-template <class T>
-class Convolution {
- public:
-  Convolution(const ArrayView& x, const ArrayView& w, const ArrayView& y, int64_t groups, const Sliding& sliding)
-      : x_(x.as<T>()),
-        w_(w),
-        y_(y.as<T>()),
-        windows_(spatial_extents(x.shape()), w.shape().first(w.rank() - 2), spatial_extents(y.shape()), sliding),
-        images_(x.shape()[0]),
-        channels_(x.shape().back()),
-        outputs_(y.shape().back()),
-        groups_(groups),
-        group_channels_(channels_ / groups),
-        group_outputs_(outputs_ / groups),
-        depth_(w.size() / outputs_),
-        positions_(y.size() / outputs_),
-        tile_rows_(std::min(std::clamp<int64_t>(kTileValues / depth_ / 48, 1, 10) * 48, positions_)),
-        is_pointwise_(depth_ == group_channels_ && spatial_extents(x.shape()) == spatial_extents(y.shape()) &&
-                      std::ranges::count(join({sliding.pad_before, sliding.pad_after}), 0) == 2 * (x.rank() - 2)) {}
+bool is_depthwise(const ArrayView& w, int64_t groups) {
+  return groups >= panel_width() && groups == w.shape().back() && w.shape()[w.rank() - 2] == 1;
+}
 
-  void forward(const Factors<T>* prepared) const {
-    for (int64_t group = 0; group < groups_; ++group) {
-      std::optional<Factor<T>> own;
-      const Factor<T>& weights = prepared != nullptr ? (*prepared)[group] : own.emplace(weights_of(group));
-      parallel_for(
-          ceil_div(positions_, tile_rows_), grain_for(work_per_row() * tile_rows_), [&](int64_t begin, int64_t end) {
-            const Scratch tile = make_tile();
-            for_each_tile(begin * tile_rows_, std::min(end * tile_rows_, positions_), [&](int64_t first, int64_t rows) {
-              weights.multiply(gather(group, first, rows, tile.as<T>()), outputs_of<T>(group, first, rows));
-            });
-          });
-    }
+blas::Matrix<const float> pointwise_matrix(const ArrayView& w) {
+  return {w.as<float>(), w.shape()[w.rank() - 2], w.shape().back(), w.strides()[w.rank() - 2], w.strides().back()};
+}
+
+template <class Element>
+blas::Matrix<Element> rows_of(const ArrayView& dense) {
+  const int64_t columns = dense.shape().back();
+  return {dense.as<float>(), dense.size() / columns, columns, columns};
+}
+
+void convolve_pointwise(const Convolution& job, const PackedMatrix* packed, const Finish& finish) {
+  Axes pixels = merged_axes(job.x, 0, job.x.rank() - 1);
+  if (pixels.size() > 1) {
+    const Dense x(job.x);
+    convolve_pointwise({x.view(), job.w, job.y, job.groups, job.sliding}, packed, finish);
+    return;
   }
-
-  /// Windows overlap, so each thread takes whole images.
-  void input_gradient() const {
-    const int64_t image_size = windows_.pixels_per_image() * channels_;
-    const int64_t per_image = windows_.positions_per_image();
-    for (int64_t group = 0; group < groups_; ++group) {
-      const Factor<T> weights(weights_of(group).transposed());
-      parallel_for(images_, grain_for(work_per_row() * per_image), [&](int64_t begin, int64_t end) {
-        if (group == 0) std::fill(x_ + (begin * image_size), x_ + (end * image_size), 0);
-        const Scratch tile = make_tile();
-        for_each_tile(begin * per_image, end * per_image, [&](int64_t first, int64_t rows) {
-          weights.multiply(outputs_of<const T>(group, first, rows), {tile.as<T>(), rows, depth_, depth_});
-          for_each_span(group, first, rows, tile.as<T>(), false, [](T* row, T* pixels, int64_t count) {
-            for (int64_t k = 0; k < count; ++k) pixels[k] += row[k];
-          });
-        });
-      });
-    }
+  const blas::Matrix<const float> x{job.x.as<float>(), job.positions(), job.channels(), pop_axis(pixels).strides[0],
+                                    job.x.strides().back()};
+  if (packed != nullptr) {
+    packed->multiply(x, rows_of<float>(job.y), finish);
+  } else {
+    multiply(x, pointwise_matrix(job.w), rows_of<float>(job.y), finish);
   }
+}
 
-  /// The positions are cut into parts, by the shape alone, whose sums are added in order.
-  void weight_gradient() const {
-    constexpr int64_t kMostParts = 16;
-    constexpr int64_t kMostPartialValues = int64_t{1} << 20;
-    const int64_t size = depth_ * outputs_;
-    const int64_t parts =
-        std::clamp<int64_t>(std::min(positions_ / tile_rows_, kMostPartialValues / size), 1, kMostParts);
-    const Scratch partial = Scratch::of<T>((parts - 1) * size);
-    const auto sums_of = [&](int64_t part) { return part == 0 ? w_.as<T>() : partial.as<T>() + ((part - 1) * size); };
-    parallel_for(parts, grain_for(work_per_row() * (positions_ / parts)), [&](int64_t begin, int64_t end) {
-      const Scratch tile = make_tile();
-      for (int64_t part = begin; part < end; ++part) {
-        std::fill_n(sums_of(part), size, 0);
-        for_each_tile(part * positions_ / parts, (part + 1) * positions_ / parts, [&](int64_t first, int64_t rows) {
-          for (int64_t group = 0; group < groups_; ++group) {
-            blas::multiply(gather(group, first, rows, tile.as<T>()).transposed(),
-                           outputs_of<const T>(group, first, rows),
-                           {sums_of(part) + (group * group_outputs_), depth_, group_outputs_, outputs_}, true);
-          }
-        });
-      }
-    });
-    T* const total = sums_of(0);
-    for (int64_t part = 1; part < parts; ++part) std::transform(total, total + size, sums_of(part), total, std::plus());
+/// The ways that take every mode and type.
+void convolve_dense(ConvMode mode, const Convolution& strided) {
+  const Dense x(strided.x);
+  const Dense w(strided.w);
+  const Convolution job{x.view(), w.view(), strided.y, strided.groups, strided.sliding};
+  const bool is_float32 = job.y.dtype() == kFloat32;
+  if (is_float32 && mode == ConvMode::kInputGradient && is_pointwise(job.w, job.groups, job.sliding)) {
+    multiply(rows_of<const float>(job.y), pointwise_matrix(job.w).transposed(), rows_of<float>(job.x));
+  } else if (job.groups > 1 && job.groups == job.channels()) {
+    convolve_across_groups(mode, job);
+  } else if (is_float32 && mode == ConvMode::kInputGradient) {
+    find_input_gradient(job);
+  } else {
+    convolve_by_patches(mode, job);
   }
+}
 
- private:
-  static constexpr int64_t kTileValues = 49152;
-
-  int64_t work_per_row() const { return depth_ * ceil_div(group_outputs_, 8); }
-  Scratch make_tile() const { return Scratch::of<T>(checked_multiply(tile_rows_, depth_)); }
-
-  blas::Matrix<const T> weights_of(int64_t group) const { return weights_of_group<T>(w_, group, groups_); }
-  template <class Element>
-  blas::Matrix<Element> outputs_of(int64_t group, int64_t first, int64_t rows) const {
-    return {y_ + (first * outputs_) + (group * group_outputs_), rows, group_outputs_, outputs_};
+void convolve_packed(const Convolution& job, const PackedFilters& filters, const Finish& finish,
+                     bool may_use_winograd) {
+  if (!Bands::suit(job)) {
+    // A graph that has packed the filters may no longer hold them.
+    const ShapeInfo layout(kFloat32, job.w.shape());
+    const Scratch memory(layout.byte_size());
+    const ArrayView w{memory.as<void>(), &layout};
+    filters.unpack(w, job.groups);
+    convolve_dense(ConvMode::kForward, {job.x, w, job.y, job.groups, job.sliding});
+    finish_all(job.y, finish);
+    return;
   }
-
-  template <class Visit>
-  void for_each_tile(int64_t begin, int64_t end, const Visit& visit) const {
-    for (int64_t first = begin; first < end; first += tile_rows_) visit(first, std::min(tile_rows_, end - first));
+  if (may_use_winograd && suits_winograd(job)) {
+    const Dense x(job.x);
+    // Its transforms spread a NaN or an infinity over a whole tile, so such a call is done again.
+    if (convolve_by_winograd({x.view(), job.w, job.y, job.groups, job.sliding}, filters, finish)) return;
   }
+  convolve_directly(job, filters, finish);
+}
 
-  /// Calls `visit(in the tile, in x, count)` for each contiguous span that the two have in common.
-  template <class Visit>
-  void for_each_span(int64_t group, int64_t first, int64_t rows, T* tile, bool zeroes_padding,
-                     const Visit& visit) const {
-    const bool taps_touch = groups_ == 1 && windows_.tap_step() == 1;
-    T* const x = x_ + (group * group_channels_);
-    Windows::Walker window(windows_, first);
-    for (T* row = tile; row < tile + (rows * depth_); row += depth_, window.next()) {
-      if (zeroes_padding && !window.is_whole()) std::fill_n(row, depth_, 0);
-      window.for_each_run([&](int64_t tap, int64_t pixel, int64_t count) {
-        for (int64_t k = 0; k < (taps_touch ? 1 : count); ++k) {
-          visit(row + ((tap + k) * group_channels_), x + ((pixel + (k * windows_.tap_step())) * channels_),
-                group_channels_ * (taps_touch ? count : 1));
-        }
-      });
-    }
+void forward_float32(const Convolution& job, const Prepared* prepared, const Finish& finish, bool may_use_winograd) {
+  if (is_pointwise(job.w, job.groups, job.sliding)) {
+    convolve_pointwise(job, std::get_if<PackedMatrix>(prepared), finish);
+  } else if (is_depthwise(job.w, job.groups)) {
+    const Dense x(job.x);
+    const Dense w(job.w);
+    convolve_depthwise({x.view(), w.view(), job.y, job.groups, job.sliding}, finish);
+  } else if (prepared != nullptr) {
+    convolve_packed(job, std::get<PackedFilters>(*prepared), finish, may_use_winograd);
+  } else {
+    convolve_packed(job, PackedFilters(job.w, job.groups), finish, may_use_winograd);
   }
+}
 
-  blas::Matrix<const T> gather(int64_t group, int64_t first, int64_t rows, T* tile) const {
-    if (is_pointwise_) return {x_ + (first * channels_) + (group * group_channels_), rows, depth_, channels_};
-    for_each_span(group, first, rows, tile, true,
-                  [](T* row, T* pixels, int64_t count) { std::copy_n(pixels, count, row); });
-    return {tile, rows, depth_, depth_};
-  }
-
-  T* x_;
-  ArrayView w_;
-  T* y_;
-  Windows windows_;
-  int64_t images_;
-  int64_t channels_;
-  int64_t outputs_;
-  int64_t groups_;
-  int64_t group_channels_;
-  int64_t group_outputs_;
-  int64_t depth_;  // values in one window of one group
-  int64_t positions_;
-  int64_t tile_rows_;
-  bool is_pointwise_;
-};
-
-void convolution(const KernelCall& call) {
-  const auto mode = static_cast<ConvMode>(call.arg("mode").as_int());
-  const ArrayView& a = call.inputs[0];
-  const ArrayView& b = call.inputs[1];
-  const ArrayView& out = call.outputs[0];
-  const int64_t groups = call.arg("groups").as_int();
+void convolve(const KernelCall& call, const Finish& finish) {
+  const ConvMode mode = mode_of(call.args);
+  const int64_t groups = groups_of(call.args);
   const Sliding sliding = Sliding::from(call.args);
-  visit_real_type(out.dtype(), [&]<class T>() {
-    if (a.size() == 0 || b.size() == 0) {
-      std::fill_n(out.as<T>(), out.size(), 0);
-    } else if (groups > 1 && (mode == ConvMode::kInputGradient ? out : a).shape().back() == groups) {
-      convolve_depthwise(mode, a, b, out, sliding);
-    } else if (mode == ConvMode::kForward) {
-      Convolution<T>(a, b, out, groups, sliding)
-          .forward(std::is_same_v<T, float> ? static_cast<const Factors<T>*>(call.prepared) : nullptr);
-    } else if (mode == ConvMode::kInputGradient) {
-      Convolution<T>(out, b, a, groups, sliding).input_gradient();
+  const auto* const prepared = static_cast<const Prepared*>(call.prepared);
+  const Dense* const copied = std::get_if<Dense>(prepared);
+  const ArrayView& a = call.inputs[0];
+  const ArrayView b = copied != nullptr ? copied->view() : call.inputs[1];
+  const ArrayView& out = call.outputs[0];
+  const bool is_float32 = out.dtype() == kFloat32;
+  if (a.size() == 0 || b.size() == 0) {
+    std::fill_n(out.as<std::byte>(), out.info->byte_size(), std::byte{0});
+    finish_all(out, finish);
+  } else if (mode == ConvMode::kForward && is_float32) {
+    forward_float32({a, b, out, groups, sliding}, prepared, finish, allows_winograd(call.args));
+  } else if (mode == ConvMode::kForward) {
+    convolve_dense(mode, {a, b, out, groups, sliding});
+  } else if (mode == ConvMode::kInputGradient) {
+    convolve_dense(mode, {out, b, Dense(a).view(), groups, sliding});
+  } else {
+    const Dense y(b);
+    const Convolution job{a, out, y.view(), groups, sliding};
+    if (is_float32 && !is_depthwise(out, groups) && Bands::suit(job)) {
+      find_weight_gradient_directly(job);
     } else {
-      Convolution<T>(a, out, b, groups, sliding).weight_gradient();
+      convolve_dense(mode, job);
     }
+  }
+}
+
+void convolution(const KernelCall& call) { convolve(call, {}); }
+
+void fused_convolution(const KernelCall& call) {
+  const auto input = [&](int k) { return k < std::ssize(call.inputs) ? call.inputs[k] : ArrayView{}; };
+  const Dense bias(input(Epilogue::kBias));
+  const Dense residual(input(Epilogue::kResidual));
+  convolve(call, {Epilogue::from(call.args), bias.floats(), residual.floats(), call.outputs[0].shape().back()});
+}
+
+std::shared_ptr<const void> prepare_filters(const ArrayView& w, const Args& args) {
+  if (mode_of(args) == ConvMode::kWeightGradient || is_half(w.dtype()) || w.size() == 0) return nullptr;
+  const int64_t groups = groups_of(args);
+  if (mode_of(args) != ConvMode::kForward || w.dtype() != kFloat32 || is_depthwise(w, groups)) {
+    return w.info->is_contiguous() ? nullptr : std::make_shared<const Prepared>(std::in_place_type<Dense>, w);
+  }
+  if (is_pointwise(w, groups, Sliding::from(args))) {
+    return std::make_shared<const Prepared>(std::in_place_type<PackedMatrix>, pointwise_matrix(w));
+  }
+  return std::make_shared<const Prepared>(std::in_place_type<PackedFilters>, w, groups);
+}
+
+NDOPS_CPU_KERNEL(convolution,
+                 {.run = convolution, .strided_inputs = true, .prepare = prepare_filters, .prepared_input = 1});
+
+[[maybe_unused]] const bool fused_convolution_is_registered =
+    register_kernel("fused.convolution", DeviceKind::kCpu,
+                    {.run = fused_convolution,
+                     .strided_inputs = true,
+                     .accepts = [](ArraySpan inputs, const Args& /*args*/) { return inputs[0].dtype() == kFloat32; },
+                     .prepare = prepare_filters,
+                     .prepared_input = 1});
+
+}  // namespace
+
+void finish_all(const ArrayView& y, const Finish& finish) {
+  if (finish.is_empty()) return;
+  const blas::Matrix<float> all = rows_of<float>(y);
+  parallel_for(all.rows, grain_for(all.columns), [&](int64_t begin, int64_t end) {
+    finish_block({all.data + (begin * all.columns), end - begin, all.columns, all.columns}, finish.at(begin, 0));
   });
 }
 
-std::shared_ptr<const void> pack_filters(const ArrayView& w, const Args& args) {
-  const int64_t groups = args[1].as_int();
-  const bool is_depthwise = groups > 1 && w.shape()[w.rank() - 2] == 1;
-  if (static_cast<ConvMode>(args[0].as_int()) != ConvMode::kForward || is_depthwise || w.dtype() != kFloat32 ||
-      !w.info->is_contiguous() || w.size() == 0) {
-    return nullptr;
-  }
-  auto packed = std::make_shared<Factors<float>>();
-  for (int64_t group = 0; group < groups; ++group) packed->emplace_back(weights_of_group<float>(w, group, groups));
-  return packed;
-}
-
-NDOPS_CPU_KERNEL(convolution, {.run = convolution, .prepare = pack_filters, .prepared_input = 1});
-
-}  // namespace
 }  // namespace ndops::cpu

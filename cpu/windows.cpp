@@ -23,6 +23,12 @@ Windows::Windows(IntSpan input, IntSpan window, IntSpan output, const Sliding& s
   }
 }
 
+int64_t Windows::most_taps() const {
+  int64_t taps = 1;
+  for (const SpatialAxis& axis : axes_) taps *= std::min(axis.window, axis.input);
+  return taps;
+}
+
 Windows::Walker::Walker(const Windows& windows, int64_t position)
     : windows_(windows), at_(Dims::filled(windows.axes_.size())) {
   for (std::size_t axis = at_.size(); axis-- > 0;) {

@@ -17,6 +17,16 @@ class Windows {
   /// The distance in pixels between the taps of a run.
   int64_t tap_step() const { return axes_.back().dilation; }
 
+  /// The most taps of one window that can lie inside the input.
+  int64_t most_taps() const;
+
+  /// Calls `visit(position, origin, offsets)` for a range of positions. The window's pixels, in the order of their
+  /// taps, are at origin plus each offset, in units of which a pixel has `pixel_size`. It is inlined to take on its
+  /// caller's instruction set.
+  template <class Visit>
+  [[gnu::always_inline]] inline void for_each_window(int64_t begin, int64_t end, int64_t pixel_size,
+                                                     const Visit& visit) const;
+
   /// Steps through output positions.
   class Walker {
    public:
@@ -38,17 +48,25 @@ class Windows {
     }
     /// Calls `visit(tap, pixel, count)` for each run of taps along the last axis.
     template <class Visit>
-    void for_each_run(const Visit& visit) const {
+    [[gnu::always_inline]] void for_each_run(const Visit& visit) const {
       if (at_.size() == 1) {
         visit_last_axis(0, image_, visit);
+      } else if (at_.size() == 2) {  // inlined, so that `visit` can be too, in a caller of any instruction set
+        const SpatialAxis& axis = windows_.axes_[0];
+        const Reach run = axis.reaches[at_[0]];
+        for (int64_t k = 0; k < run.count; ++k) {
+          visit_last_axis(run.first_tap + k, (image_ * axis.input) + run.first_pixel + (k * axis.dilation), visit);
+        }
       } else {
         descend(0, 0, image_, visit);
       }
     }
 
    private:
+    friend Windows;
+
     template <class Visit>
-    void visit_last_axis(int64_t tap, int64_t pixel, const Visit& visit) const {
+    [[gnu::always_inline]] void visit_last_axis(int64_t tap, int64_t pixel, const Visit& visit) const {
       const SpatialAxis& axis = windows_.axes_.back();
       const Reach& run = axis.reaches[at_.back()];
       if (run.count > 0) visit((tap * axis.window) + run.first_tap, (pixel * axis.input) + run.first_pixel, run.count);
@@ -93,5 +111,35 @@ class Windows {
   int64_t pixels_per_image_;
   int64_t positions_per_image_;
 };
+
+template <class Visit>
+void Windows::for_each_window(int64_t begin, int64_t end, int64_t pixel_size, const Visit& visit) const {
+  const Scratch memory = Scratch::of<int64_t>(most_taps());
+  auto* const offsets = memory.as<int64_t>();
+  const SpatialAxis& axis = axes_.back();
+  int64_t taps = 0;
+  int64_t listed = -1;  // the length of the runs in `offsets`, which serve until it changes or the row ends
+  int64_t listed_pixel = 0;
+  Walker window(*this, begin);
+  for (int64_t position = begin; position < end; listed = -1) {
+    const int64_t first = window.at_.back();
+    const int64_t last = std::min(axis.output, first + end - position);
+    for (int64_t at = first; at < last; ++at, ++position) {
+      const Reach& run = axis.reaches[at];
+      if (run.count != listed) {
+        listed = run.count;
+        listed_pixel = run.first_pixel;
+        taps = 0;
+        window.at_.back() = at;
+        window.for_each_run([&](int64_t /*tap*/, int64_t pixel, int64_t count) {
+          for (int64_t k = 0; k < count; ++k) offsets[taps++] = (pixel + (k * axis.dilation)) * pixel_size;
+        });
+      }
+      visit(position, (run.first_pixel - listed_pixel) * pixel_size, IntSpan(offsets, taps));
+    }
+    window.at_.back() = last - 1;
+    window.next();
+  }
+}
 
 }  // namespace ndops::cpu

@@ -2,6 +2,8 @@
 #include <limits>
 
 #include "cpu/arrays.h"
+#include "ndops/graph/graph.h"
+#include "ndops/ops/elementwise.h"
 #include "ndops/ops/registry.h"
 #include "support/support.h"
 
@@ -93,9 +95,42 @@ const std::vector<Case> kLargeCases = {
     {1, {110}, 600, {2}, {1}, {1}, {1}, {0}, 3},
 };
 
-/// The large cases, then small ones with any mixture of arguments.
+/// Each reaches a kernel, or an edge of one, that its arguments choose.
+const std::vector<Case> kSpecialCases = {
+    // Several bands to an image, the first and last of which reach into the padding.
+    {2, {47, 30}, 2, {5, 3}, {1, 1}, {1, 1}, {3, 1}, {4, 1}, 3},
+    // Slices of channels, and pixels that are spread out in a band's copy.
+    {1, {5, 6}, 64, {3, 3}, {2, 1}, {1, 1}, {0, 0}, {0, 0}, 24},
+    {2, {4, 3}, 288, {1, 1}, {2, 2}, {1, 1}, {0, 0}, {0, 0}, 7},
+    // One product.
+    {2, {5, 7}, 13, {1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}, 37},
+    // Mostly padding.
+    {2, {3, 4}, 3, {3, 2}, {1, 1}, {50000, 70000}, {50000, 0}, {50000, 70000}, 36, 1},
+    // A filter for each channel.
+    {2, {6, 19}, 35, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}, 35, 35},
+    {1, {9, 27}, 32, {2, 3}, {2, 2}, {2, 1}, {1, 0}, {3, 2}, 32, 32},
+    {1, {5, 11}, 40, {5, 5}, {1, 1}, {1, 1}, {2, 6}, {2, 0}, 40, 40},
+    {1, {7, 18}, 33, {5, 5}, {2, 2}, {1, 1}, {2, 2}, {2, 2}, 33, 33},
+    {1, {4, 9}, 32, {7, 7}, {1, 1}, {1, 1}, {3, 3}, {3, 3}, 32, 32},
+    {2, {5, 7}, 37, {2, 3}, {1, 1}, {1, 2}, {1, 2}, {0, 1}, 37, 37},
+    {3, {21}, 34, {4}, {3}, {1}, {5}, {1}, 34, 34},
+    // Several filters for each channel.
+    {1, {6, 7}, 5, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}, 15, 5},
+    // One window, which is summed in blocks.
+    {2, {15, 14}, 3, {15, 14}, {1, 1}, {1, 1}, {0, 0}, {0, 0}, 2},
+};
+
+/// For Winograd's method: ragged tiles, several blocks of tiles and of channels, and half a panel of outputs.
+const std::vector<Case> kWinogradCases = {
+    {2, {21, 18}, 16, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}, 16},
+    {1, {9, 7}, 80, {3, 3}, {1, 1}, {1, 1}, {0, 3}, {2, 0}, 48},
+    {1, {12, 13}, 24, {3, 3}, {1, 1}, {1, 1}, {0, 0}, {0, 0}, 40},
+};
+
+/// The listed cases, then small ones with any mixture of arguments.
 std::vector<Case> all_cases(Random& random) {
   std::vector<Case> cases = kLargeCases;
+  cases.insert(cases.end(), kSpecialCases.begin(), kSpecialCases.end());
   for (int trial = 0; trial < 80; ++trial) {
     const int64_t groups = random.between(1, 3);
     Case job{random.between(1, 3),          {},    groups * random.between(1, 3), {}, {}, {}, {}, {},
@@ -138,6 +173,13 @@ struct Convolved {
   Numbers dw;
 };
 
+/// In float32, and a random layout.
+NDArray scattered(Random& random, IntSpan shape, const Numbers& values) {
+  const NDArray array = Guarded(random.layout(kFloat32, shape, false)).array();
+  store(array, values);
+  return array;
+}
+
 TEST(Convolution, ForwardAndBothGradientsMatchTheirDefinition) {
   const ScopedThreadCount threads(3);
   Random random(1);
@@ -155,11 +197,18 @@ TEST(Convolution, ForwardAndBothGradientsMatchTheirDefinition) {
       ASSERT_TRUE(holds(job.convolve("input_gradient", {dy, w}, job.input), expected.dx));
       ASSERT_TRUE(holds(job.convolve("weight_gradient", {x, dy}, job.window), expected.dw));
     }
+    const NDArray x = scattered(random, job.x_shape(), pixels);
+    const NDArray w = scattered(random, job.w_shape(), weights);
+    const NDArray dy = scattered(random, job.y_shape(job.outputs), gradients);
+    SCOPED_TRACE(text(describe(x), ", ", describe(w), ", ", describe(dy)));
+    ASSERT_TRUE(holds(job.convolve("forward", {x, w}), expected.y));
+    ASSERT_TRUE(holds(job.convolve("input_gradient", {dy, w}, job.input), expected.dx));
+    ASSERT_TRUE(holds(job.convolve("weight_gradient", {x, dy}, job.window), expected.dw));
   }
 }
 
-// The weight gradient and all of float64 go through BLAS, which makes no such promise.
-TEST(Convolution, Float32ForwardAndInputGradientGiveTheSameBitsOnAnyThreadCount) {
+// Float64 goes through BLAS, which makes no such promise.
+TEST(Convolution, Float32GivesTheSameBitsOnAnyThreadCount) {
   Random random(2);
   for (const Case& job : kLargeCases) {
     const NDArray x = random.reals(kFloat32, job.x_shape());
@@ -168,6 +217,115 @@ TEST(Convolution, Float32ForwardAndInputGradientGiveTheSameBitsOnAnyThreadCount)
     SCOPED_TRACE(job.name());
     EXPECT_TRUE(has_same_bits_on_any_thread_count([&] { return job.convolve("forward", {x, w}); }));
     EXPECT_TRUE(has_same_bits_on_any_thread_count([&] { return job.convolve("input_gradient", {dy, w}, job.input); }));
+    EXPECT_TRUE(
+        has_same_bits_on_any_thread_count([&] { return job.convolve("weight_gradient", {x, dy}, job.window); }));
+  }
+}
+
+/// As the op takes them, or a view of them as ONNX stores them.
+NDArray filters_for(const Case& job, Random& random) {
+  if (random.between(0, 1) == 0) return random.reals(kFloat32, job.w_shape());
+  const NDArray stored = random.reals(kFloat32, join({{job.outputs, job.channels / job.groups}, job.window}));
+  return stored.permute(join({axis_range(2, stored.rank()), {1, 0}}));
+}
+
+using Activation = std::function<NDArray(const NDArray&)>;
+
+/// activation(conv(x, w) + bias + residual), as a graph whose weights are w and the bias.
+class Layer {
+ public:
+  Layer(const Case& job, Random& random, Activation activation)
+      : x(random.reals(kFloat32, job.x_shape())),
+        job_(job),
+        activation_(std::move(activation)),
+        w_(filters_for(job, random)),
+        bias_(random.reals(kFloat32, {job.outputs})),
+        residual_(random.reals(kFloat32, job.y_shape(job.outputs))),
+        graph_(Graph::trace(
+            {{"x", kFloat32, PartialShape(x.shape())}, {"residual", kFloat32, PartialShape(residual_.shape())}}, {"y"},
+            [&](ArraySpan in) { return Arrays{compute(in[0], w_, in[1])}; })) {}
+
+  NDArray run(bool use_winograd) const {
+    return graph_.with_options({.use_winograd = use_winograd}).run({x, residual_}).front();
+  }
+
+  /// Whether y is within `tolerance` of float64's result, for each unit of a sum's typical size, with the same NaNs and
+  /// infinities.
+  testing::AssertionResult gives(const NDArray& y, double tolerance) const {
+    const Numbers expected = numbers_of(compute(x.as_type(kFloat64), w_.as_type(kFloat64), residual_));
+    const Numbers found = numbers_of(y);
+    const double bound = tolerance * (1 + (std::sqrt(w_.size() / job_.outputs) / 3));
+    for (std::size_t k = 0; k < found.size(); ++k) {
+      const bool agrees = std::isnan(expected[k])
+                              ? std::isnan(found[k])
+                              : found[k] == expected[k] || std::abs(found[k] - expected[k]) <= bound;
+      if (!agrees) return testing::AssertionFailure() << found[k] << " at " << k << " should be " << expected[k];
+    }
+    return testing::AssertionSuccess();
+  }
+
+  NDArray x;
+
+ private:
+  NDArray compute(const NDArray& pixels, const NDArray& w, const NDArray& residual) const {
+    return activation_(job_.convolve("forward", {pixels, w}) + bias_ + residual);
+  }
+
+  const Case& job_;
+  Activation activation_;
+  NDArray w_;
+  NDArray bias_;
+  NDArray residual_;
+  Graph graph_;
+};
+
+const std::vector<Activation> kActivations = {[](const NDArray& x) { return x; },
+                                              [](const NDArray& x) { return relu(x); },
+                                              [](const NDArray& x) { return sigmoid(x); }};
+
+void spoil(const NDArray& x) {
+  Numbers values = numbers_of(x);
+  values[values.size() / 3] = std::numeric_limits<Number>::quiet_NaN();
+  values.back() = std::numeric_limits<Number>::infinity();
+  store(x, values);
+}
+
+TEST(Convolution, PreparedFiltersAndEpiloguesMatchFloat64WithNaNAndInfinity) {
+  const ScopedThreadCount threads(3);
+  Random random(4);
+  for (const std::vector<Case>* cases : {&kLargeCases, &kSpecialCases}) {
+    for (const Case& job : *cases) {
+      SCOPED_TRACE(job.name());
+      for (const Activation& activation : kActivations) {
+        const Layer layer(job, random, activation);
+        spoil(layer.x);
+        ASSERT_TRUE(layer.gives(layer.run(false), 3e-6));
+      }
+    }
+  }
+}
+
+TEST(Convolution, WinogradIsCloseToFloat64AndGivesTheSameBitsOnAnyThreadCount) {
+  Random random(5);
+  for (const Case& job : kWinogradCases) {
+    SCOPED_TRACE(job.name());
+    for (const Activation& activation : kActivations) {
+      const Layer layer(job, random, activation);
+      EXPECT_TRUE(layer.gives(layer.run(true), 2e-5));
+      EXPECT_TRUE(has_same_bits_on_any_thread_count([&] { return layer.run(true); }));
+    }
+  }
+}
+
+TEST(Convolution, WinogradSpreadsNoNaNOrInfinity) {
+  Random random(6);
+  for (const Case& job : kWinogradCases) {
+    SCOPED_TRACE(job.name());
+    for (const Activation& activation : kActivations) {
+      const Layer layer(job, random, activation);
+      spoil(layer.x);
+      EXPECT_TRUE(layer.gives(layer.run(true), 2e-5));
+    }
   }
 }
 

@@ -199,7 +199,7 @@ TEST_F(PreparedWeights, PackedFiltersEqualEagerInEveryTypeAndGrouping) {
       };
       const Graph graph = trace({-1, 5, 5, 6}, 1, function, type);
       const NDArray x = whole_numbers({3, 5, 5, 6}, type);
-      EXPECT_EQ(graph.prepare({x}).prepared_weights, type != kFloat64 && group_channels > 1 ? 1 : 0);
+      EXPECT_EQ(graph.prepare({x}).prepared_weights, 1);
       expect_as_eager(graph, function, x);
     }
   }
