@@ -86,6 +86,19 @@ add_library(ndops_cuda_host OBJECT ${ndops_cuda_sources} "${ndops_generated}/ndo
 ndops_plugin_part(ndops_cuda_host)
 add_dependencies(ndops_cuda_host ndops_array)  # which makes the build id
 
+# The kernels that NVRTC compiles at run time include these.
+set(ndops_embedded_headers cuda/generated/chain.cuh cuda/generated/job.h cuda/generated/stand_ins.cuh
+  cuda/kernels/queue.h ops/compute_type.h ops/functors.h
+  include/ndops/array/api.h include/ndops/array/data_type.h include/ndops/array/half.h)
+add_custom_command(
+  OUTPUT "${ndops_generated}/ndops_embedded_headers.inc"
+  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" "-DHEADERS=${ndops_embedded_headers}"
+          "-DOUTPUT=${ndops_generated}/ndops_embedded_headers.inc" -P "${PROJECT_SOURCE_DIR}/cmake/embed_headers.cmake"
+  DEPENDS ${ndops_embedded_headers} cmake/embed_headers.cmake
+  VERBATIM)
+file(GLOB ndops_cuda_generator CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/cuda/generated/*.cpp")
+target_sources(ndops_cuda_host PRIVATE ${ndops_cuda_generator} "${ndops_generated}/ndops_embedded_headers.inc")
+
 ndops_plugin(ndops_cuda ${ndops_cuda_kernels})
 target_compile_options(ndops_cuda PRIVATE --expt-relaxed-constexpr -Xfatbin=-compress-all
   $<$<BOOL:${NDOPS_WERROR}>:--Werror=all-warnings>)

@@ -13,6 +13,7 @@ inline void add_kernel(std::string_view op_name, Kernel kernel) {
 }
 
 void add_elementwise_kernels();
+void add_generated_kernels();
 void add_reduction_kernels();
 void add_indexing_kernels();
 void add_ordering_kernels();

@@ -14,6 +14,7 @@ extern "C" NDOPS_API const char* ndops_cuda_plugin(const char* build_id) noexcep
       return problem.c_str();
     }
     add_elementwise_kernels();
+    add_generated_kernels();
     add_reduction_kernels();
     add_indexing_kernels();
     add_ordering_kernels();

@@ -29,8 +29,9 @@ set(runtime Runtime.*:Graphs.*:Replay.*)
 add_emulated_test(Registry Registry.*)
 add_emulated_test(Layers ${layers})
 add_emulated_test(Runtime ${runtime})
+add_emulated_test(Fusion Fusion.* NDOPS_EMULATOR_NVRTC=1)
 # Everything else, so that a new suite can't be left out.
-add_emulated_test(Kernels -Registry.*:${layers}:${runtime})
+add_emulated_test(Kernels -Registry.*:Fusion.*:${layers}:${runtime})
 add_emulated_test(Fallbacks ${layers} NDOPS_EMULATOR_REFUSE=1)
 
 if(TARGET ndops_gpu_bench)

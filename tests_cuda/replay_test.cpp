@@ -51,9 +51,9 @@ NDArray probed_without_replay(const NDArray& x) {
   return op({x});
 }
 
-/// Steps enough to be worth recording, whatever has to be copied in and out.
+/// Steps enough to be worth recording, whatever has to be copied in and out. No two of them fuse.
 NDArray busy(NDArray x) {
-  for (int k = 0; k < 8; ++k) x = -x;
+  for (int k = 0; k < 4; ++k) x = stack({-x, x})[0];
   return x;
 }
 

@@ -17,6 +17,7 @@ endforeach()
 if(TARGET ndops_cuda_emulated)
   add_test(NAME emulated.OnnxNodeCases
     COMMAND "${Python_EXECUTABLE}" -m pytest --quiet "${CMAKE_CURRENT_SOURCE_DIR}/test_on_cuda.py")
+  # Without NVRTC, since the emulator would run the host's compiler for each case that fuses.
   set_tests_properties(emulated.OnnxNodeCases PROPERTIES LABELS emulated TIMEOUT 600 SKIP_RETURN_CODE 77
-    ENVIRONMENT "${environment};NDOPS_CUDA_PLUGIN=$<TARGET_FILE:ndops_cuda_emulated>;NDOPS_REQUIRE_CUDA=1")
+    ENVIRONMENT "${environment};NDOPS_CUDA_PLUGIN=$<TARGET_FILE:ndops_cuda_emulated>;NDOPS_REQUIRE_CUDA=1;NDOPS_NVRTC=none")
 endif()

@@ -6,7 +6,9 @@
 //   NDOPS_EMULATOR_REFUSE=1     cuBLASLt and cuDNN support nothing.
 //   NDOPS_EMULATOR_FAIL=<name>  That function fails. Kernel launches go by the name cudaLaunchKernel.
 //   NDOPS_EMULATOR_QUIRK=<what> During a capture, cuBLASLt and cuDNN do what a real library might: `wait` for their
-//                               stream, `allocate`, `upload` from the stack, or `refuse`.
+//                               stream, `allocate`, `upload` from the stack, or `refuse`. With `old_nvrtc`, NVRTC
+//                               doesn't know the card.
+//   NDOPS_EMULATOR_NVRTC=1      The real NVRTC must compile each generated kernel too, which takes longer.
 
 #include <cuda_runtime_api.h>
 
