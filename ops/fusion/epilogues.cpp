@@ -117,9 +117,9 @@ class Layer {
 
   /// The fused step, seen through the same views. Undefined if the device can't run it.
   NDArray emit() const {
-    const FusionOptions& options = editor_.options();
-    const Args args = is_product() ? fused_product_args(epilogue_)
-                                   : fused_convolution_args(step_.args, epilogue_, options.allows_winograd);
+    const bool allows_winograd = editor_.options().allows_winograd && !sums_integers();
+    const Args args =
+        is_product() ? fused_product_args(epilogue_) : fused_convolution_args(step_.args, epilogue_, allows_winograd);
     const NDArray result =
         editor_.try_kernel(is_product() ? fused_product_op() : fused_convolution_op(), inputs_, args, spec(), step_);
     return result.defined() ? editor_.apply(viewed_, result) : result;
@@ -138,6 +138,13 @@ class Layer {
   bool is_product() const { return step_.op == known().product || step_.op == &fused_product_op(); }
   const Dims& viewed_shape() const {
     return viewed_.views.empty() ? spec().shape : viewed_.views.back()->specs[0].shape;
+  }
+
+  /// ONNX's integer convolutions are done in floats, and rely on exact sums. Their input comes straight from integers.
+  bool sums_integers() const {
+    const Step* const maker = editor_.maker(editor_.behind_views(step_.inputs[0]).source);
+    if (maker == nullptr || (maker->op != known().cast && maker->op != known().subtract)) return false;
+    return is_integer(editor_.spec(maker->inputs[0]).dtype);
   }
 
   /// Whether what is computed from it costs a run nothing.

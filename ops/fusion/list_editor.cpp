@@ -53,6 +53,7 @@ const KnownOps& known() {
                                .broadcast = op("broadcast_to"),
                                .product = op("matrix_product"),
                                .convolution = op("convolution"),
+                               .cast = op("cast"),
                                .softmax = op("softmax"),
                                .layer_norm = op("layer_norm"),
                                .batchnorm = op("batchnorm")};

@@ -16,7 +16,7 @@ using Slots = SmallVector<int, 8>;
 struct KnownOps {
   const DeclarableOp *add, *subtract, *multiply, *divide, *maximum, *minimum, *pow, *sqrt, *exp, *erf, *tanh, *sigmoid;
   const DeclarableOp *silu, *gelu_erf, *gelu_tanh, *less, *not_equals, *blend, *reduce, *permute, *reshape, *broadcast;
-  const DeclarableOp *product, *convolution, *softmax, *layer_norm, *batchnorm;
+  const DeclarableOp *product, *convolution, *cast, *softmax, *layer_norm, *batchnorm;
 };
 const KnownOps& known();
 

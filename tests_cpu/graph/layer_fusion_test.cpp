@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "ndops/ndops.hpp"
+#include "ndops/ops/kernel.h"
 #include "support/support.h"
 
 namespace ndops::test {
@@ -17,6 +18,7 @@ using testing::Not;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kLowest = std::numeric_limits<float>::lowest();
 constexpr const char* kProduct = "fused.product";
+constexpr const char* kConvolution = "fused.convolution";
 constexpr const char* kAttention = "fused.attention";
 
 NDArray random(IntSpan shape) { return randomuniform(shape, -1, 1); }
@@ -127,6 +129,19 @@ TEST_F(LayerFusion, AProductTakesABiasAResidualAndAnActivation) {
   }
 }
 
+TEST_F(LayerFusion, AConvolutionTakesThemThroughItsPermutes) {
+  const NDArray w = random({3, 3, 5, 5});
+  const NDArray bias = random({5, 1, 1});
+  const NDArray x = with_element(random({2, 5, 5, 5}), {1, 2, 0, 0}, NAN);
+  for (const Unary& activation : activations()) {
+    const auto layer = [&](const NDArray& in) {
+      return activation(conv2d(in, w, {.pad = {1, 1}, .data_format = DataFormat::kNCHW}) + in + bias)
+          .permute({0, 2, 3, 1});
+    };
+    EXPECT_THAT(kernels_of(x, layer), ElementsAre(kConvolution));
+  }
+}
+
 TEST_F(LayerFusion, OnlyAVectorAlongTheChannelsIsABias) {
   const NDArray w = random({6, 6});
   const NDArray v = random({6});
@@ -161,6 +176,51 @@ TEST_F(LayerFusion, AnEpilogueKeepsItsOrderAndComputesNoProductTwice) {
       {[&](const NDArray& y) { return y + relu(y); }, {"matrix_product", "maximum", "add"}}};
   for (const auto& [rest, expected] : cases) {
     EXPECT_EQ(kernels_of(random({6, 6}), [&](const NDArray& x) { return rest(matmul(x, w)); }), expected);
+  }
+}
+
+TEST_F(LayerFusion, BatchNormFoldsIntoWeightsAndFollowsWritesToThem) {
+  const NDArray w = random({3, 3, 4, 7});
+  const NDArray bias = random({7});
+  const NDArray mean = random({7});
+  const NDArray variance = random({7}) + 1.5;
+  const NDArray gain = random({7});
+  const Arrays inputs = {random({2, 4, 9, 9})};
+  const Graph graph = graph_of(
+      inputs, [&](ArraySpan in) { return relu(batchnorm(conv2d(in[0], w, bias, {}), mean, variance, gain, bias, 1)); });
+  EXPECT_THAT(kernels_of(graph, inputs), ElementsAre(kConvolution));
+  variance += 2;
+  EXPECT_THAT(kernels_of(graph, inputs), ElementsAre(kConvolution));
+  const auto along_rows = [&](ArraySpan in) { return batchnorm(conv2d(in[0], w), mean, variance, gain, bias, 2); };
+  EXPECT_GT(kernels_of(inputs, along_rows).size(), 1);
+}
+
+TEST_F(LayerFusion, BatchNormFoldsOnADeviceThatHasAKernelForIt) {
+  static bool is_offered = false;
+  register_kernel("batchnorm", DeviceKind::kCpu,
+                  {.run = [](const KernelCall& /*call*/) { ADD_FAILURE() << "it wasn't folded"; },
+                   .accepts = [](ArraySpan /*inputs*/, const Args& /*args*/) { return is_offered; }});
+  const NDArray w = random({5, 7});
+  const Arrays p = {random({7}), random({7}) + 1.5, random({7}), random({7})};
+  const Arrays inputs = {random({3, 5})};
+  for (const Function& layer : std::vector<Function>{
+           [&](ArraySpan in) { return batchnorm(xw_plus_b(in[0], w, p[3]), p[0], p[1], p[2], p[3]); },
+           [&](ArraySpan in) { return relu(batchnorm(matmul(in[0], w).transpose(), p[0], p[1], {}, {}, 0)); }}) {
+    const Graph graph = graph_of(inputs, layer);
+    is_offered = true;
+    EXPECT_EQ(graph.plan(inputs).kernel_calls, 1);
+    is_offered = false;
+    EXPECT_THAT(graph.run(inputs)[0], near_array(layer(inputs), 1e-5));
+  }
+}
+
+TEST_F(LayerFusion, AConvolutionOfIntegersStaysExact) {
+  const NDArray w = randomuniform({3, 3, 64, 64}, -20, 20, kInt32).as_type(kFloat32);
+  const Arrays inputs = {randomuniform({1, 64, 30, 30}, 0, 256, kInt32).as_type(kUInt8)};
+  for (const Function& sums :
+       std::vector<Function>{[&](ArraySpan in) { return conv2d(in[0], w); },
+                             [&](ArraySpan in) { return conv2d(in[0] - NDArray::scalar(3.0F), w); }}) {
+    EXPECT_THAT(graph_of(inputs, sums).run(inputs)[0], equals_array(sums(inputs)));
   }
 }
 
