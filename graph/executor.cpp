@@ -85,7 +85,7 @@ Arrays Plan::run(ArraySpan inputs, Profiler* profiler) const {
     launch_steps(std::span(steps).subspan(first, end - first), at, weights, device, profiler);
   };
   Replay* const replayer = profiler == nullptr ? replay.get() : nullptr;
-  if (replayer == nullptr || !replayer->try_run(bases, std::ref(launch_some))) {
+  if (replayer == nullptr || !replayer->try_run(bases, weights, std::ref(launch_some))) {
     const Scratch arena(arena_bytes, device);
     bases.push_back(arena.as<std::byte>());
     launch_some(bases, 0, steps.size());

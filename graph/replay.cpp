@@ -49,8 +49,7 @@ class Allowance {
   int64_t bytes_;
 };
 
-/// A prepared weight is replaced, at another address, when its weight changes.
-bool can_record(const Step& step) { return !step.detours_to_host && step.kernel->replayable && step.prepared < 0; }
+bool can_record(const Step& step) { return !step.detours_to_host && step.kernel->replayable; }
 
 bool waits_for_device(const Step& step) { return step.detours_to_host && !step.inputs.empty(); }
 
@@ -64,6 +63,8 @@ struct Replay::Recorded {
   Scratch memory;  ///< The arena, and then a place for each array that moves.
   std::vector<std::byte*> bases;
   std::vector<std::unique_ptr<DeviceBackend::Recording>> recordings;  ///< One for each stretch.
+  /// Keeps the prepared weights that were recorded, so that no newer one can have the address of one of them.
+  WeightWork::Current weights;
   int64_t replays = 0;
 };
 
@@ -114,11 +115,17 @@ void Replay::note_plain_run() {
   ++warm_runs_;
 }
 
-bool Replay::try_run(std::span<std::byte* const> bases, const Launch& launch) {
+bool Replay::try_run(std::span<std::byte* const> bases, const WeightWork::Current& weights, const Launch& launch) {
   if (was_refused_) return false;
   const std::lock_guard lock(mutex_);
   observe(bases);
-  if (!recorded_ && !was_refused_ && warm_runs_ >= warm_runs_wanted_) record(bases, launch);
+  if (recorded_ && !std::ranges::equal(recorded_->weights.prepared, weights.prepared)) {
+    start_over(recorded_->replays >= kWorthwhileReplays);
+  }
+  if (!recorded_ && !was_refused_ && warm_runs_ >= warm_runs_wanted_) {
+    record(bases, launch);
+    if (recorded_) recorded_->weights = weights;
+  }
   if (!recorded_) return false;
 
   ++recorded_->replays;

@@ -24,7 +24,7 @@ class Replay {
   ~Replay();
 
   /// Queues the whole plan and returns true, or queues nothing. The bases are all but the arena.
-  bool try_run(std::span<std::byte* const> bases, const Launch& launch);
+  bool try_run(std::span<std::byte* const> bases, const WeightWork::Current& weights, const Launch& launch);
   /// Counts a run that launched every kernel itself, which readies the vendors' libraries for being recorded.
   void note_plain_run();
 
