@@ -190,7 +190,8 @@ TEST_F(Windows, AConvolutionalLayerTrainsAlikeInBothDataFormats) {
 }
 
 /// Rows for a warp and for a block, in vectors and not, and one too long for the fused kernels.
-const std::vector<Dims> kRows = {{5, 1}, {37, 10}, {9, 256}, {3, 5, 1001}, {3, 4096}, {2, 9001}, {1, (1 << 18) + 1}};
+const std::vector<Dims> kRows = {{5, 1},   {37, 10},  {9, 256},  {5, 40},   {3, 392},          {3, 5, 1001},
+                                 {3, 776}, {3, 4096}, {2, 6152}, {2, 9001}, {1, (1 << 18) + 1}};
 
 TEST_F(Normalization, SoftmaxAgreesOnRowsOfAnyLengthAndWithMasks) {
   for (const DataType dtype : kFloatingTypes) {

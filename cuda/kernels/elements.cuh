@@ -26,6 +26,19 @@ NDOPS_DEVICE void store_pack(T* first, const Pack<T, kCount>& pack) {
   *reinterpret_cast<Pack<T, kCount>*>(first) = pack;
 }
 
+/// `convert`, by one instruction where the card has one for bfloat16.
+template <class T, class From>
+NDOPS_DEVICE T rounded(From value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  if constexpr (std::is_same_v<T, BFloat16> && std::is_same_v<From, float>) {
+    BFloat16 result;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(result.bits) : "f"(value));
+    return result;
+  }
+#endif
+  return convert<T>(value);
+}
+
 // clang-format off
 #define NDOPS_FOR_EACH_ELEMENT_TYPE(X)                                                                         \
   X(kBool, bool) X(kInt8, std::int8_t) X(kInt16, std::int16_t) X(kInt32, std::int32_t) X(kInt64, std::int64_t) \

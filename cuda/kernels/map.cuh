@@ -25,7 +25,7 @@ struct MapVectors {
     Pack<Out, kCount> result;
 #pragma unroll
     for (int lane = 0; lane < kCount; ++lane) {
-      result.values[lane] = convert<Out>(F::apply(convert<Compute<In>>(inputs.values[lane])...));
+      result.values[lane] = rounded<Out>(F::apply(convert<Compute<In>>(inputs.values[lane])...));
     }
     return result;
   }

@@ -178,6 +178,34 @@ struct PoolForward {
   int64_t* winners;
 };
 
+/// The maxima of a vector of neighbouring channels, which share the work of finding their window.
+template <class T>
+struct PoolMaxima {
+  NDOPS_DEVICE void operator()(int64_t vector) const {
+    constexpr int kCount = kPerVector<T>;
+    int64_t position = vector;
+    const T* const first = a + (split_off(position, g.channels / kCount) * kCount);
+    Pack<Compute<T>, kCount> best;
+#pragma unroll
+    for (int lane = 0; lane < kCount; ++lane) best.values[lane] = kLowest<Compute<T>>;
+    for_each_tap(g, position, [&](int64_t /*tap*/, int64_t pixel) {
+      const Pack<T, kCount> pack = load_pack<kCount>(first + (pixel * g.channels));
+#pragma unroll
+      for (int lane = 0; lane < kCount; ++lane) {
+        best.values[lane] = functors::Maximum::apply(convert<Compute<T>>(pack.values[lane]), best.values[lane]);
+      }
+    });
+    Pack<T, kCount> result;
+#pragma unroll
+    for (int lane = 0; lane < kCount; ++lane) result.values[lane] = rounded<T>(best.values[lane]);
+    store_pack(out + (vector * kCount), result);
+  }
+
+  Geometry g;
+  const T* a;
+  T* out;
+};
+
 /// Computes an element of x from the windows that cover it: all of them, or those that it wins.
 template <class T>
 struct PoolBackward {
@@ -226,7 +254,11 @@ void pool(const Queue& queue, const Geometry& geometry, PoolMode mode, DataType 
           void* out, int64_t* winners) {
   const int64_t planes = geometry.images * geometry.channels;
   visit_floating_type(dtype, [&]<class T>() {
-    if (mode != PoolMode::kSpread) {
+    if (mode == PoolMode::kMax && geometry.channels % kPerVector<T> == 0 && is_vector_aligned(a) &&
+        is_vector_aligned(out)) {
+      launch_each(queue, planes / kPerVector<T> * product_of(geometry.output),
+                  PoolMaxima<T>{geometry, static_cast<const T*>(a), static_cast<T*>(out)});
+    } else if (mode != PoolMode::kSpread) {
       launch_each(queue, planes * product_of(geometry.output),
                   PoolForward<T>{geometry, mode, static_cast<const T*>(a), static_cast<const T*>(b),
                                  static_cast<T*>(out), winners});
