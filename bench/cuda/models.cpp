@@ -2,6 +2,7 @@
 // a row's name, a tab, and its seconds per call. The error stream gets each row's difference from PyTorch.
 // Usage: ndops_gpu_models FOLDER [START_OF_A_ROW [--profile]]
 
+#include <ndops/train/profile.h>
 #include <chrono>
 #include <cstdio>
 #include <ndops/ndops.hpp>
@@ -73,6 +74,7 @@ struct Bench {
     for (double& each : losses) each = trainer.step(batch).loss;
     check(row, NDArray::vector(losses), data.at("y"), 1e-4);
     report(row, [&] { trainer.step(batch); });
+    if (profiles) print_profile(profile_training([&] { trainer.step(batch); }));
   }
 
   bool is_chosen(const std::string& name) const { return name.starts_with(filter) || filter.starts_with(name); }

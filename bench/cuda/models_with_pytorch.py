@@ -31,7 +31,11 @@ class Encoder(nn.Module):  # type: ignore[misc]
     def __init__(self, words: int, width: int, layers: int, heads: int, classes: int = 0) -> None:
         super().__init__()
         self.heads, self.width = heads, width
-        self.words, self.places, self.norm = nn.Embedding(words, width), nn.Embedding(TOKENS, width), nn.LayerNorm(width)
+        self.words, self.places, self.norm = (
+            nn.Embedding(words, width),
+            nn.Embedding(TOKENS, width),
+            nn.LayerNorm(width),
+        )
         sizes = [(width, width)] * 4 + [(width, 4 * width), (4 * width, width)]
         self.layers = nn.ModuleList(
             nn.ModuleList([*(nn.Linear(*size) for size in sizes), nn.LayerNorm(width), nn.LayerNorm(width)])
@@ -62,7 +66,14 @@ def resnet50() -> nn.Module:
 
 
 def lenet() -> nn.Module:
-    features = [nn.Conv2d(1, 6, 5, padding=2), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(6, 16, 5), nn.ReLU(), nn.MaxPool2d(2)]
+    features = [
+        nn.Conv2d(1, 6, 5, padding=2),
+        nn.ReLU(),
+        nn.MaxPool2d(2),
+        nn.Conv2d(6, 16, 5),
+        nn.ReLU(),
+        nn.MaxPool2d(2),
+    ]
     return nn.Sequential(*features, nn.Flatten(), *perceptron(400, 120, 84, 10))
 
 
