@@ -2,12 +2,24 @@
 #include "cuda/cudnn_convolution.h"
 #include "cuda/cudnn_support.h"
 #include "cuda/families.h"
+#include "cuda/finisher.h"
 #include "cuda/geometry.h"
+#include "cuda/status.h"
+#include "cuda/tiling.h"
 #include "ops/compute_type.h"
 #include "ops/dense.h"
+#include "ops/strided.h"
 
 namespace ndops::cuda {
 namespace {
+
+/// The same elements, with that many of the last axes moved to the front.
+ShapeInfo rotated(const ShapeInfo& layout, int count) {
+  Dims shape = layout.shape();
+  Dims strides = layout.strides();
+  for (Dims* const list : {&shape, &strides}) std::rotate(list->begin(), list->end() - count, list->end());
+  return {layout.dtype(), shape, strides};
+}
 
 /// One of the three arrays in the form that a kernel needs. Unless it is the result, it is copied in.
 class Staged {
@@ -47,10 +59,7 @@ bool run_staged(ConvMode mode, DataType dtype, const ArrayView& x, const ArrayVi
 bool try_cudnn(const cudnn::Convolution& convolution, const ArrayView& x, const ArrayView& w, const ArrayView& y,
                Device device) {
   if (!cudnn::fits({x.size(), w.size(), y.size()}) || !cudnn::fits(convolution.geometry)) return false;
-  Dims shape = w.shape();
-  Dims strides = w.strides();
-  for (Dims* const list : {&shape, &strides}) std::rotate(list->begin(), list->end() - 1, list->end());
-  const ShapeInfo outputs_first(w.dtype(), shape, strides);
+  const ShapeInfo outputs_first = rotated(*w.info, 1);
   return run_staged(convolution.mode, convolution.dtype, x, {w.data, &outputs_first}, y, device,
                     [&](void* x_data, void* w_data, void* y_data) {
                       return cudnn::convolve(convolution, x_data, w_data, y_data, device);
@@ -86,37 +95,120 @@ bool try_cudnn_padded(cudnn::Convolution convolution, const ArrayView& x, const 
   return true;
 }
 
-void convolution_kernel(const KernelCall& call) {
-  const auto mode = static_cast<ConvMode>(call.arg("mode").as_int());
-  const ArrayView& a = call.inputs[0];
-  const ArrayView& b = call.inputs[1];
-  const ArrayView& out = call.outputs[0];
-  const Queue& queue = queue_of(call.device);
-  if (a.size() == 0 || b.size() == 0) {
-    fill(queue, out.data, out.dtype(), out.size(), 0);
-    return;
-  }
-  const ArrayView& x = mode == ConvMode::kInputGradient ? out : a;
-  const ArrayView& w = mode == ConvMode::kWeightGradient ? out : b;
-  const ArrayView& y = mode == ConvMode::kForward ? out : (mode == ConvMode::kInputGradient ? a : b);
-  const cudnn::Convolution convolution{geometry_of(call, x, w.shape().first(w.rank() - 2), y), mode, out.dtype(),
+/// The three arrays of a convolution, of which the mode writes one.
+void convolve_arrays(const KernelCall& call, ConvMode mode, const ArrayView& x, const ArrayView& w,
+                     const ArrayView& y) {
+  const cudnn::Convolution convolution{geometry_of(call, x, w.shape().first(w.rank() - 2), y), mode, y.dtype(),
                                        call.arg("groups").as_int(), y.shape().back()};
   if (pads_evenly(convolution.geometry)
           ? try_cudnn(convolution, x, w, y, call.device)
           : try_cudnn_padded(convolution, x, w, y, Sliding::from(call.args), call.device)) {
     return;
   }
-  const DataType dtype = compute_type(out.dtype());
+  const DataType dtype = compute_type(y.dtype());
   run_staged(mode, dtype, x, w, y, call.device, [&](void* x_data, void* w_data, void* y_data) {
-    convolve(queue, convolution.geometry, mode, convolution.groups, convolution.outputs, dtype, x_data, w_data, y_data);
+    convolve(queue_of(call.device), convolution.geometry, mode, convolution.groups, convolution.outputs, dtype, x_data,
+             w_data, y_data);
     return true;
   });
+}
+
+/// An array that is contiguous and starts on a vector, with zeros after its last axis up to that many channels.
+class Widened {
+ public:
+  Widened(const ArrayView& original, int64_t channels, bool must_copy, Device device) : view_(original) {
+    const bool grows = channels != original.shape().back();
+    if (!must_copy && !grows && original.info->is_contiguous() && cudnn::is_aligned(original.data)) return;
+    Dims shape = original.shape();
+    shape.back() = channels;
+    view_ = copy_.emplace(original.dtype(), shape, device).view();
+    if (grows) fill(queue_of(device), view_.data, view_.dtype(), view_.size(), 0);
+    const ShapeInfo front(original.dtype(), original.shape(), view_.strides());
+    copy_view({view_.data, &front}, original, device);
+  }
+
+  const ArrayView& view() const { return view_; }
+
+ private:
+  ArrayView view_;
+  std::optional<Dense> copy_;
+};
+
+/// A forward convolution's filters as its kernels read them: outputs first, and in whole vectors of channels, which
+/// the three of an image aren't.
+class Filters {
+ public:
+  Filters(const ArrayView& w, int64_t groups, bool must_copy, Device device)
+      : original_(rotated(*w.info, 1)),
+        stored_({w.data, &original_}, channels_for(w, groups), must_copy, device),
+        layout_(rotated(*stored_.view().info, w.rank() - 1)) {}
+
+  /// With the axes in the op's order.
+  ArrayView view() const { return {stored_.view().data, &layout_}; }
+
+ private:
+  static int64_t channels_for(const ArrayView& w, int64_t groups) {
+    const int64_t channels = w.shape()[w.rank() - 2];
+    return groups == 1 && w.dtype() == kFloat32 ? ceil_div(channels, 4) * 4 : channels;
+  }
+
+  ShapeInfo original_;
+  Widened stored_;
+  ShapeInfo layout_;
+};
+
+std::shared_ptr<const void> prepare_filters(const ArrayView& w, const Args& args) {
+  if (w.size() == 0 || static_cast<ConvMode>(args[0].as_int()) != ConvMode::kForward) return nullptr;
+  cudaPointerAttributes place{};
+  check(cudaPointerGetAttributes(&place, w.data));
+  const Device device{DeviceKind::kCuda, place.device};
+  const CurrentDevice current(device.index);
+  return std::make_shared<const Filters>(w, args[1].as_int(), true, device);
+}
+
+/// Returns true if it has applied the epilogue too.
+bool convolve_forward(const KernelCall& call, const FinishJob& finish) {
+  const int64_t groups = call.arg("groups").as_int();
+  std::optional<Filters> own;
+  const auto* const prepared = static_cast<const Filters*>(call.prepared);
+  const ArrayView w =
+      (prepared != nullptr ? *prepared : own.emplace(call.inputs[1], groups, false, call.device)).view();
+  const Widened x(call.inputs[0], w.shape()[w.rank() - 2] * groups, false, call.device);
+  const ArrayView& y = call.outputs[0];
+  const Geometry geometry = geometry_of(call, x.view(), w.shape().first(w.rank() - 2), y);
+  if (groups == 1 && try_tiles(geometry, x.view().data, w.data, finish, call.device)) return true;
+  convolve_arrays(call, ConvMode::kForward, x.view(), w, y);
+  return false;
+}
+
+void convolution_kernel(const KernelCall& call) {
+  const auto mode = static_cast<ConvMode>(call.arg("mode").as_int());
+  const ArrayView& a = call.inputs[0];
+  const ArrayView& b = call.inputs[1];
+  const ArrayView& out = call.outputs[0];
+  const Finisher finisher(call);
+  if (a.size() == 0 || b.size() == 0) {
+    fill(queue_of(call.device), out.data, out.dtype(), out.size(), 0);
+  } else if (mode == ConvMode::kInputGradient) {
+    convolve_arrays(call, mode, out, b, a);
+  } else if (mode == ConvMode::kWeightGradient) {
+    convolve_arrays(call, mode, a, out, b);
+  } else if (convolve_forward(call, finisher.job())) {
+    return;
+  }
+  finisher.finish_in_place();
 }
 
 }  // namespace
 
 void add_convolution_kernels() {
-  add_kernel("convolution", {.run = convolution_kernel, .strided_inputs = true, .takes_halves = true});
+  for (const char* const name : {"convolution", "fused.convolution"}) {
+    add_kernel(name, {.run = convolution_kernel,
+                      .strided_inputs = true,
+                      .takes_halves = true,
+                      .prepare = prepare_filters,
+                      .prepared_input = 1});
+  }
 }
 
 }  // namespace ndops::cuda

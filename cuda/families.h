@@ -20,6 +20,7 @@ void add_ordering_kernels();
 void add_matrix_kernels();
 void add_factorisation_kernels();
 void add_convolution_kernels();
+void add_attention_kernels();
 void add_pooling_kernels();
 void add_normalization_kernels();
 

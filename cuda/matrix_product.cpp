@@ -2,6 +2,7 @@
 #include "blas/layout.h"
 #include "cuda/backend.h"
 #include "cuda/families.h"
+#include "cuda/finisher.h"
 #include "cuda/map.h"
 #include "ops/compute_type.h"
 #include "ops/dense.h"
@@ -55,6 +56,16 @@ void matrix_product(const KernelCall& call) {
   multiply_arrays(call.inputs[0], call.inputs[1], call.outputs[0], call.device);
 }
 
+void fused_product(const KernelCall& call) {
+  const Finisher finisher(call);
+  const FinishJob& job = finisher.job();
+  // A pass over the result adds the bias for nothing.
+  const bool has_bias_alone = job.bias != nullptr && job.residual == nullptr && job.activation == Activation::kNone;
+  if (has_bias_alone && try_cublas(call.inputs[0], call.inputs[1], call.outputs[0], call.device, job.bias)) return;
+  matrix_product(call);
+  finisher.finish_in_place();
+}
+
 /// Two matrices and a vector of one floating type.
 bool is_dense_layer(ArraySpan inputs, bool transposes_weights) {
   const NDArray& x = inputs[0];
@@ -94,6 +105,7 @@ void dense_layer(const KernelCall& call, bool transposes_x, bool transposes_weig
 
 void add_matrix_kernels() {
   add_kernel("matrix_product", {.run = matrix_product, .strided_inputs = true, .takes_halves = true});
+  add_kernel("fused.product", {.run = fused_product, .strided_inputs = true, .takes_halves = true});
   add_kernel(
       "xw_plus_b",
       {.run = [](const KernelCall& call) { dense_layer(call, call.args[0].as_bool(), call.args[1].as_bool(), false); },

@@ -21,6 +21,7 @@ extern "C" NDOPS_API const char* ndops_cuda_plugin(const char* build_id) noexcep
     add_matrix_kernels();
     add_factorisation_kernels();
     add_convolution_kernels();
+    add_attention_kernels();
     add_pooling_kernels();
     add_normalization_kernels();
     install();

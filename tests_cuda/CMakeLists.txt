@@ -24,7 +24,7 @@ function(add_emulated_test name filter)
     ENVIRONMENT "NDOPS_CUDA_PLUGIN=$<TARGET_FILE:ndops_cuda_emulated>;NDOPS_REQUIRE_CUDA=1;${ARGN}")
 endfunction()
 
-set(layers Matmul.*:Windows.*:Normalization.*)
+set(layers Matmul.*:Windows.*:Normalization.*:FusedLayers.*)
 set(runtime Runtime.*:Graphs.*:Replay.*)
 add_emulated_test(Registry Registry.*)
 add_emulated_test(Layers ${layers})

@@ -41,6 +41,9 @@ struct Group {
     return value;
   }
 
+  /// The value of the thread whose rank differs in the bits of `mask`, which is below kWarpSize.
+  __device__ float exchange(float value, int mask) const { return __shfl_xor_sync(0xffffffffU, value, mask); }
+
   /// For a whole block only: memory that its threads share, and a barrier.
   template <class T>
   __device__ T& shared() const {
@@ -54,6 +57,12 @@ template <class Body>
 __global__ void __launch_bounds__(kBlockSize) each_kernel(std::int64_t count, const __grid_constant__ Body body) {
   const std::int64_t step = std::int64_t{gridDim.x} * kBlockSize;
   for (std::int64_t k = (std::int64_t{blockIdx.x} * kBlockSize) + threadIdx.x; k < count; k += step) body(k);
+}
+
+/// The body states in `kResidentBlocks` how many blocks a multiprocessor must have the registers for.
+template <class Body>
+__global__ void __launch_bounds__(kBlockSize, Body::kResidentBlocks) block_kernel(const __grid_constant__ Body body) {
+  body(static_cast<int>(blockIdx.x), Group{static_cast<int>(threadIdx.x), kBlockSize});
 }
 
 template <class Body>
@@ -87,6 +96,15 @@ void launch_groups(const Queue& queue, std::int64_t count, int size, const Body&
   if (count == 0) return;
   group_kernel<<<blocks_for(count, kBlockSize / size), kBlockSize, 0, static_cast<cudaStream_t>(queue.stream)>>>(
       count, size, body);
+  check(cudaGetLastError(), where);
+}
+
+/// Queues `body(k, group)` with a block of its own for each k, which spares a body that is short of registers a loop.
+template <class Body>
+void launch_blocks(const Queue& queue, int count, const Body& body,
+                   const std::source_location& where = std::source_location::current()) {
+  if (count == 0) return;
+  block_kernel<<<count, kBlockSize, 0, static_cast<cudaStream_t>(queue.stream)>>>(body);
   check(cudaGetLastError(), where);
 }
 

@@ -41,6 +41,19 @@ struct Group {
     return exchange.result;
   }
 
+  float exchange(float value, int mask, const std::source_location& where = std::source_location::current()) const {
+    struct Values {
+      float of[kBlockSize];
+    };
+    if (mask >= kWarpSize) emulator::crash("threads of different warps exchanged a value");
+    auto& values = memory<Values>();
+    values.of[rank] = value;
+    emulator::wait_at_barrier(where.line());
+    value = values.of[rank ^ mask];
+    emulator::wait_at_barrier(where.line());
+    return value;
+  }
+
   template <class T>
   T& shared() const {
     demand_a_block();
@@ -97,6 +110,13 @@ void launch_groups(const Queue& queue, std::int64_t count, int size, const Body&
     while (k-- > 0) emulator::run_group(size, k, thread);
   };
   launch_work(queue, count, work, where);
+}
+
+template <Launchable Body>
+void launch_blocks(const Queue& queue, int count, const Body& body,
+                   const std::source_location& where = std::source_location::current()) {
+  const auto on_block = [body](std::int64_t k, Group group) { body(static_cast<int>(k), group); };
+  launch_groups(queue, count, kBlockSize, on_block, where);
 }
 
 }  // namespace ndops::cuda
