@@ -13,13 +13,14 @@ using Wide = std::conditional_t<std::is_same_v<T, float>, double, T>;
 /// The longest run that is folded in T itself. With 32 running totals, none takes more than 128 terms.
 inline constexpr int64_t kFoldedRun = 4096;
 
-/// The inner loops of one reduction on a compute type. The order of their arithmetic is fixed, so they give the same
-/// bits on every instruction set.
+/// The inner loops of one reduction on a compute type. The order of their arithmetic depends on the counts alone.
 template <class T>
 struct Folds {
   T identity;
   /// Folds `count` dense elements, kFoldedRun at a time.
   Wide<T> (*row)(const T* x, int64_t count);
+  /// Folds each row of a block, as `row` does, into its entry of `totals`.
+  void (*rows)(Wide<T>* totals, const T* x, int64_t row_stride, int64_t rows, int64_t count);
   /// Folds each column of a block into its entry of `totals`.
   void (*columns)(T* totals, const T* x, int64_t row_stride, int64_t rows, int64_t columns);
   Wide<T> (*combine)(Wide<T> a, Wide<T> b);

@@ -1,5 +1,6 @@
 // How a reduction is cut up depends on its shape and strides alone, so it gives the same bits on any number of threads.
 
+#include <bit>
 #include <cstdlib>
 #include <limits>
 
@@ -23,7 +24,7 @@ constexpr int64_t kWidestBlock = 4096;
 /// The rows that are folded in the compute type before the wider totals take them over.
 constexpr int64_t kFoldedRows = 128;
 /// Reductions shorter than this run side by side, as columns, even if each lies contiguous.
-constexpr int64_t kShortReduction = 16;
+constexpr int64_t kShortReduction = 8;
 
 /// Each task reduces a block of neighbouring outputs (`across`) over a part of the reduced positions. Those are the
 /// positions of `reduced`, times the innermost reduced axis, `along`.
@@ -37,7 +38,7 @@ class Reduction {
         kept_(std::move(kept)),
         reduced_(std::move(reduced)),
         length_(count_of(reduced_)),
-        is_mean_(mode == ReduceMode::kMean),
+        mode_(mode),
         along_(pop_axis(reduced_)),
         across_(pop_axis(kept_)) {
     const auto step = [](const Axis& axis) { return std::abs(axis.strides[kIn]); };
@@ -47,11 +48,14 @@ class Reduction {
     // Tiles that gather short rows are kept narrow, so that they take the rows whole.
     const int64_t gathered = lies_across ? kTileElements : kTileElements / along_.extent;
     const int64_t widest = in_place_ ? kWidestBlock : gathered;
-    width_ = std::min(across_.extent, as_columns_ ? widest : std::clamp<int64_t>(kFoldedRun / length_, 1, 256));
+    width_ =
+        std::min(across_.extent, as_columns_ ? widest : std::clamp<int64_t>(kElementsPerThread / 2 / length_, 1, 512));
     blocks_across_ = ceil_div(across_.extent, width_);
     blocks_ = count_of(kept_) * blocks_across_;
     const int64_t shortest_part = std::max(kElementsPerThread / width_, kFoldedRows);
-    parts_ = std::clamp<int64_t>(length_ / shortest_part, 1, ceil_div(kEnoughTasks, blocks_));
+    // A power of two divides evenly between the usual numbers of threads.
+    const int64_t most_parts = std::clamp<int64_t>(length_ / shortest_part, 1, ceil_div(kEnoughTasks, blocks_));
+    parts_ = static_cast<int64_t>(std::bit_floor(static_cast<std::uint64_t>(most_parts)));
   }
 
   void run() const {
@@ -61,9 +65,7 @@ class Reduction {
     for (int64_t block = 0; parts_ > 1 && block < blocks_; ++block) {
       Wide<T>* const totals = partial.as<Wide<T>>() + (block * parts_ * width_);
       const Block place = block_at(block);
-      for (int64_t part = 1; part < parts_; ++part) {
-        for (int64_t k = 0; k < place.width; ++k) totals[k] = folds_.combine(totals[k], totals[(part * width_) + k]);
-      }
+      folds_for<Wide<T>>(mode_).columns(totals, totals + width_, width_, parts_ - 1, place.width);
       store(place, totals);
     }
   }
@@ -107,6 +109,10 @@ class Reduction {
       const int64_t part = task % parts_;
       const int64_t first = part * (length_ / parts_);
       const int64_t last = part + 1 == parts_ ? length_ : first + (length_ / parts_);
+      if (as_columns_ && length_ <= kFoldedRows && has_plain_output()) {
+        fold_into_output(block, reader);
+        continue;
+      }
       Wide<T>* const totals = parts_ > 1 ? partial + (task * width_) : memory.as<Wide<T>>();
       std::fill_n(totals, block.width, folds_.identity);
       if (as_columns_) {
@@ -120,6 +126,8 @@ class Reduction {
 
   void fold_as_rows(const Block& block, int64_t first, int64_t last, BlockReader& reader, Wide<T>* totals) const {
     for_each_run(first, last, in_place_ ? length_ : kTileElements, [&](int64_t offset, int64_t count) {
+      if (in_place_)
+        return folds_.rows(totals, x_.as<T>() + block.in + offset, across_.strides[kIn], block.width, count);
       for (int64_t k = 0; k < block.width; ++k) {
         const std::byte* const row = input_at(block.in + (k * across_.strides[kIn]) + offset);
         const auto* const dense = static_cast<const T*>(reader.read(row, {0, along_.strides[kIn]}, 1, count));
@@ -128,16 +136,23 @@ class Reduction {
     });
   }
 
+  int64_t tallest_run(const Block& block) const {
+    return in_place_ ? kFoldedRows : std::min(kFoldedRows, kTileElements / block.width);
+  }
+
+  void fold_run_of_rows(const Block& block, int64_t offset, int64_t rows, BlockReader& reader, T* into) const {
+    const void* source = input_at(block.in + offset);
+    if (!in_place_) source = reader.read(source, {along_.strides[kIn], across_.strides[kIn]}, rows, block.width);
+    folds_.columns(into, static_cast<const T*>(source), in_place_ ? along_.strides[kIn] : block.width, rows,
+                   block.width);
+  }
+
   void fold_as_columns(const Block& block, int64_t first, int64_t last, BlockReader& reader, Wide<T>* totals,
                        T* recent) const {
     int64_t pending = 0;
-    const int64_t tallest = in_place_ ? kFoldedRows : std::min(kFoldedRows, kTileElements / block.width);
-    for_each_run(first, last, tallest, [&](int64_t offset, int64_t rows) {
+    for_each_run(first, last, tallest_run(block), [&](int64_t offset, int64_t rows) {
       if (pending == 0) std::fill_n(recent, block.width, folds_.identity);
-      const void* source = input_at(block.in + offset);
-      if (!in_place_) source = reader.read(source, {along_.strides[kIn], across_.strides[kIn]}, rows, block.width);
-      folds_.columns(recent, static_cast<const T*>(source), in_place_ ? along_.strides[kIn] : block.width, rows,
-                     block.width);
+      fold_run_of_rows(block, offset, rows, reader, recent);
       if ((pending += rows) < kFoldedRows) return;
       folds_.merge(totals, recent, block.width);
       pending = 0;
@@ -145,8 +160,24 @@ class Reduction {
     if (pending > 0) folds_.merge(totals, recent, block.width);
   }
 
+  bool has_plain_output() const { return out_.dtype() == data_type_of<T>() && across_.strides[kOut] == 1; }
+
+  /// Short columns need no wider totals.
+  void fold_into_output(const Block& block, BlockReader& reader) const {
+    T* const results = out_.as<T>() + block.out;
+    std::fill_n(results, block.width, folds_.identity);
+    for_each_run(0, length_, tallest_run(block),
+                 [&](int64_t offset, int64_t rows) { fold_run_of_rows(block, offset, rows, reader, results); });
+    for (int64_t k = 0; mode_ == ReduceMode::kMean && k < block.width; ++k) results[k] /= static_cast<T>(length_);
+  }
+
   void store(const Block& block, Wide<T>* totals) const {
-    for (int64_t k = 0; is_mean_ && k < block.width; ++k) totals[k] /= static_cast<Wide<T>>(length_);
+    for (int64_t k = 0; mode_ == ReduceMode::kMean && k < block.width; ++k) totals[k] /= static_cast<Wide<T>>(length_);
+    if (has_plain_output()) {
+      std::transform(totals, totals + block.width, out_.as<T>() + block.out,
+                     [](Wide<T> total) { return static_cast<T>(total); });
+      return;
+    }
     const int bytes = size_of(out_.dtype());
     BlockReader narrowing;
     narrowing.reset(data_type_of<Wide<T>>(), out_.dtype());
@@ -163,7 +194,7 @@ class Reduction {
   Axes kept_;
   Axes reduced_;
   int64_t length_;
-  bool is_mean_;
+  ReduceMode mode_;
   Axis along_;
   Axis across_;
   bool as_columns_;

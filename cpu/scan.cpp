@@ -1,11 +1,57 @@
 #include "ops/scan.h"
 
+#include "cpu/isa.h"
 #include "cpu/registration.h"
 #include "cpu/threshold.h"
 #include "ops/dense.h"
 
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/scan.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace ndops::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+/// The running sums of `count` dense elements, a multiple of four, each with `before` added; `out` may be null.
+/// Returns the last without it. Sums never fall where no element is negative.
+double sum_groups(const float* x, float* out, int64_t count, double before) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  const hn::Full256<double> d;
+  const hn::Full128<float> narrow;
+  const auto nothing = hn::Set(d, -0.0);
+  auto total = nothing;
+  for (int64_t k = 0; k < count; k += 4) {
+    const auto terms = hn::PromoteTo(d, hn::LoadU(narrow, x + k));
+    const auto pairs = hn::Add(terms, hn::InterleaveLower(d, nothing, terms));
+    const auto part = hn::Add(pairs, hn::ConcatLowerLower(d, hn::Broadcast<1>(pairs), nothing));
+    if (out != nullptr)
+      hn::StoreU(hn::DemoteTo(narrow, hn::Add(hn::Set(d, before), hn::Add(total, part))), narrow, out + k);
+    total = hn::Add(total, hn::Broadcast<1>(hn::ConcatUpperUpper(d, part, part)));
+  }
+  return hn::GetLane(total);
+#else
+  double total = -0.0;
+  for (int64_t k = 0; k < count; ++k) {
+    total += x[k];
+    if (out != nullptr) out[k] = static_cast<float>(before + total);
+  }
+  return total;
+#endif
+}
+
+}  // namespace
+}  // namespace ndops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
 namespace ndops::cpu {
 namespace {
+
+HWY_EXPORT(sum_groups);
 
 /// An inclusive scan of `length` elements that lie `step` apart.
 template <class T>
@@ -19,6 +65,8 @@ struct Line {
 
 constexpr int64_t kColumns = 512;
 constexpr int64_t kChunk = 8192;
+/// Sums of shorter rows are quickest one element at a time.
+constexpr int64_t kShortRow = 16;
 
 /// Scans `width` neighbouring lines at once.
 template <ScanMode kMode, class T>
@@ -38,7 +86,7 @@ void scan_columns(const Line<T>& line, int64_t width) {
 
 /// Products aren't cut into chunks, because that of a chunk can overflow where the running one doesn't.
 template <ScanMode kMode, class T>
-void scan_in_order(const Line<T> line) {
+void scan_in_order(const Line<T>& line) {
   Total<T> total = line.out[0] = line.x[0];
   for (int64_t t = 1; t < line.length; ++t) {
     total = advanced<kMode>(total, line.x, line.factors, t * line.step);
@@ -52,7 +100,7 @@ constexpr auto kNothing = static_cast<Total<T>>(-0.0);
 
 /// Returns the sum of one chunk. Only one addition in four waits for the one before.
 template <bool kWrites, class T>
-Total<T> sum_chunk(const Line<T> line, int64_t chunk, Total<T> before) {
+Total<T> sum_chunk(const Line<T>& line, int64_t chunk, Total<T> before) {
   const int64_t end = std::min((chunk + 1) * kChunk, line.length);
   Total<T> total = kNothing<T>;
   const auto add_group = [&](int64_t first, int count) {
@@ -65,6 +113,13 @@ Total<T> sum_chunk(const Line<T> line, int64_t chunk, Total<T> before) {
     total += part;
   };
   int64_t t = chunk * kChunk;
+  if constexpr (std::is_same_v<T, float>) {
+    if (line.step == 1) {
+      const int64_t count = (end - t) / 4 * 4;
+      total = NDOPS_DISPATCH(sum_groups)(line.x + t, kWrites ? line.out + t : nullptr, count, before);
+      t += count;
+    }
+  }
   for (; t + 4 <= end; t += 4) add_group(t, 4);
   for (; t < end; ++t) add_group(t, 1);
   return total;
@@ -96,11 +151,15 @@ void scan_all(const ScanShape& shape, const T* x, const T* factors, T* out, bool
   const int64_t step = reverse ? -shape.inner : shape.inner;
   const bool shares_lines = 2 * shape.outer <= thread_count();
   const auto run = [&](int64_t begin, int64_t end) {
+    int64_t outer = begin / strips;
+    int64_t next_column = begin % strips * kColumns;
     for (int64_t task = begin; task < end; ++task) {
-      const int64_t column = task % strips * kColumns;
-      const int64_t width = std::min(kColumns, shape.inner - column);
-      const int64_t first =
-          (((task / strips * shape.length) + (reverse ? shape.length - 1 : 0)) * shape.inner) + column;
+      const int64_t width = std::min(kColumns, shape.inner - next_column);
+      const int64_t first = (((outer * shape.length) + (reverse ? shape.length - 1 : 0)) * shape.inner) + next_column;
+      if ((next_column += kColumns) >= shape.inner) {
+        next_column = 0;
+        ++outer;
+      }
       Line<T> line{x + first, factors == nullptr ? nullptr : factors + first, out + first, shape.length, step};
       if (exclusive) {
         std::fill_n(line.out, width, static_cast<T>(kMode == ScanMode::kProduct ? 1 : 0));
@@ -109,7 +168,7 @@ void scan_all(const ScanShape& shape, const T* x, const T* factors, T* out, bool
       }
       if (shape.inner > 1) {
         scan_columns<kMode>(line, width);
-      } else if constexpr (kMode == ScanMode::kSum) {
+      } else if (kMode == ScanMode::kSum && line.length >= kShortRow) {
         sum_line(line, shares_lines);
       } else {
         scan_in_order<kMode>(line);
@@ -117,7 +176,7 @@ void scan_all(const ScanShape& shape, const T* x, const T* factors, T* out, bool
     }
   };
   if (kMode == ScanMode::kSum && shape.inner == 1 && shares_lines) return run(0, shape.outer);
-  parallel_for(shape.outer * strips, grain_for(shape.length * std::min(shape.inner, kColumns)), run);
+  parallel_for(shape.outer * strips, grain_for(3 * shape.length * std::min(shape.inner, kColumns)), run);
 }
 
 void scan(const KernelCall& call) {
@@ -136,3 +195,4 @@ NDOPS_CPU_KERNEL(scan, {.run = scan});
 
 }  // namespace
 }  // namespace ndops::cpu
+#endif

@@ -137,6 +137,18 @@ TEST(Reduce, NaNWinsWhereverItLies) {
   }
 }
 
+TEST(Reduce, InfinitiesOfBothSignsAreNotTakenForNaN) {
+  for (const int64_t length : {5, 20, 100}) {
+    const NDArray x = NDArray::zeros({length});
+    x.set({length - 1}, HUGE_VAL);
+    x.set({(length - 1) % 16}, -HUGE_VAL);
+    x.set({1}, -HUGE_VAL);
+    x.set({2}, HUGE_VAL);
+    EXPECT_TRUE(holds(argmax(x), {2}));
+    EXPECT_TRUE(holds(argmin(x), {1}));
+  }
+}
+
 TEST(Reduce, TellsApartIntegersThatADoubleCannot) {
   for (const auto& [dtype, base] : {std::pair{kInt64, -0x1p62L}, {kUInt64, 0x1p63L - 500}}) {
     Numbers values = Random(5).whole_numbers(6000, 0, 1000);
