@@ -52,7 +52,7 @@ ndops_need(NDOPS_PROTOC protoc protobuf-compiler)
 find_file(NDOPS_ONNX_SCHEMA onnx/onnx.proto)
 ndops_need(NDOPS_ONNX_SCHEMA "ONNX's schema" libonnx-dev)
 
-ndops_need_module(Highway libhwy hwy/highway.h libhwy-dev)
+ndops_need_module(Highway "libhwy-contrib;libhwy" hwy/highway.h libhwy-dev)
 ndops_need_module(XxHash libxxhash xxhash.h libxxhash-dev)
 ndops_need_module(Utf8proc libutf8proc utf8proc.h libutf8proc-dev)
 ndops_need_module(Protobuf protobuf-lite google/protobuf/message_lite.h libprotobuf-dev)

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "cpu/registration.h"
+#include "cpu/shortlist.h"
 #include "cpu/threshold.h"
 #include "ops/compute_type.h"
 #include "ops/dense.h"
@@ -123,9 +124,11 @@ class RowRanker {
         wanted_(wanted),
         descending_(descending),
         capacity_(wanted.end <= length / 32 ? std::min(length, (2 * wanted.end) + kBlock) : length),
+        shortlist_(shortlister(data_type_of<T>(), descending, length, wanted.end)),
         memory_(Scratch::of<Item<Word>>(2 * capacity_)) {}
 
   void rank(const T* row, int64_t* positions) const {
+    if (shortlist_ != nullptr && try_shortlist(row, positions)) return;
     if (length_ <= kShortRow<T>) return rank_by_counting(row, length_, wanted_, descending_, positions);
     auto* const items = memory_.as<Item<Word>>();
     for (int64_t k = 0; k < capacity_; ++k) items[k] = item_at(row, k);
@@ -138,8 +141,28 @@ class RowRanker {
 
  private:
   static constexpr int64_t kBlock = 32;
+  static constexpr int64_t kLongestShortlist = 256;
 
   Item<Word> item_at(const T* row, int64_t k) const { return {sort_key(row[k], descending_), static_cast<Word>(k)}; }
+
+  bool try_shortlist(const T* row, int64_t* positions) const {
+    std::array<int64_t, kLongestShortlist> listed;
+    const int64_t count = shortlist_(row, length_, wanted_.end, listed.data(), std::min(capacity_, kLongestShortlist));
+    if (count == 0) return false;
+    const int64_t places = wanted_.end - wanted_.first;
+    if (count <= kShortRow<T>) {
+      std::array<T, kShortRow<T>> values;
+      for (int64_t k = 0; k < count; ++k) values[k] = row[listed[k]];
+      rank_by_counting(values.data(), count, wanted_, descending_, positions);
+      for (int64_t k = 0; k < places; ++k) positions[k] = listed[positions[k]];
+      return true;
+    }
+    auto* const items = memory_.as<Item<Word>>();
+    for (int64_t k = 0; k < count; ++k) items[k] = item_at(row, listed[k]);
+    order(items, items + capacity_, count, wanted_);
+    for (int64_t k = 0; k < places; ++k) positions[k] = static_cast<int64_t>(items[wanted_.first + k].position);
+    return true;
+  }
 
   /// True whenever one of a block may come before `bar`, NaN included. The loops vectorise.
   bool may_beat(const T* block, T bar) const {
@@ -178,6 +201,7 @@ class RowRanker {
   Places wanted_;
   bool descending_;
   int64_t capacity_;
+  Shortlister shortlist_;
   Scratch memory_;
 };
 

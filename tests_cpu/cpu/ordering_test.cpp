@@ -78,8 +78,8 @@ void expect_ranked_as_by_stable_sort(const NDArray& row, bool descending) {
     return !std::isnan(values[a]) && !(values[a] >= values[b]);
   });
   const int64_t size = row.size();
-  const std::vector<std::pair<int64_t, int64_t>> ranges = {{0, size},     {0, 1},        {size / 64, size / 64},
-                                                           {size / 2, 2}, {size - 1, 1}, {size / 5, size / 2}};
+  const std::vector<std::pair<int64_t, int64_t>> ranges = {
+      {0, size}, {0, 1}, {size / 64, size / 64}, {size / 2, 2}, {size - 1, 1}, {0, 10}, {size / 5, size / 2}};
   for (const auto& [first, count] : ranges) {
     const NDArray got = run("ranked_positions", {row}, {first, count, descending});
     EXPECT_TRUE(std::ranges::equal(got.to_vector<int64_t>(), std::span(order).subspan(first, count)))
@@ -101,6 +101,41 @@ TEST(Sort, EveryRangeOfPlacesIsThatOfAStableSort) {
       expect_ranked_as_by_stable_sort(row, true);
     }
   }
+}
+
+/// By their bits, which tell -0 from 0 and one NaN from another.
+void expect_sorted_as_argsort_says(const NDArray& x, int64_t axis) {
+  const auto bytes_of = [](const NDArray& array) {
+    std::vector<char> bytes(array.byte_size());
+    array.read(bytes.data(), bytes.size());
+    return std::string(bytes.begin(), bytes.end());
+  };
+  for (const bool descending : {false, true}) {
+    const NDArray expected = take_along_axis(x, argsort(x, axis, descending), axis);
+    EXPECT_TRUE(bytes_of(sort(x, axis, descending)) == bytes_of(expected))
+        << describe(x) << ", axis " << axis << (descending ? ", descending" : "");
+  }
+}
+
+TEST(Sort, ValuesAreThoseOfAStableSortForAnyNumberAndLengthOfLines) {
+  const ScopedThreadCount threads(3);
+  Random random(5);
+  for (const Dims& shape :
+       {Dims{1, 1}, {19, 7}, {9, 17}, {33, 64}, {1, 65}, {17, 513}, {5, 1300}, {4, 4100}, {3, 17'000}, {1, 40'003}}) {
+    const NDArray plain = random.reals(kFloat32, shape);
+    const NDArray odd = plain.dup();
+    for (const double value : {0.0, -0.0, HUGE_VAL, -HUGE_VAL, std::nan(""), -std::nan(""), -1e-42}) {
+      for (int k = 0; k < 4; ++k) odd.set({random.between(0, shape[0] - 1), random.between(0, shape[1] - 1)}, value);
+    }
+    // Floats saturate, so these have many of their types' least and greatest values.
+    const auto whole = [&](DataType dtype, double scale) { return (plain * scale).as_type(dtype); };
+    for (const NDArray& x : {plain, odd, odd.as_type(kFloat64), whole(kInt8, 3), whole(kInt32, 1e10),
+                             whole(kInt64, 2e19), whole(kUInt64, 3e19), NDArray::ones(shape)}) {
+      expect_sorted_as_argsort_says(x, 1);
+      expect_sorted_as_argsort_says(x.transpose(), 0);
+    }
+  }
+  expect_sorted_as_argsort_says(random.reals(kFloat16, {3, 21, 11}), 1);
 }
 
 TEST(DataChecks, ErrorsNameTheRuleAndTheValue) {
