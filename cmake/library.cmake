@@ -54,7 +54,7 @@ target_compile_options(ndops_cpu PRIVATE
 set_source_files_properties(data/convert.cpp data/stored_samples.cpp data/standardization.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-ffp-contract=off")
 # On x86, GCC interleaves independent vector computations only if it is asked to.
-set_source_files_properties(cpu/attention.cpp cpu/unary_rows.cpp PROPERTIES
+set_source_files_properties(cpu/attention.cpp cpu/softmax.cpp cpu/unary_rows.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 target_compile_definitions(ndops_cpu PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL)")
 target_include_directories(ndops_cpu SYSTEM PRIVATE "${NDOPS_RANDOM123_DIR}")

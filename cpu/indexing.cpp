@@ -1,6 +1,8 @@
 #include "cpu/blocks.h"
+#include "cpu/gathering.h"
 #include "cpu/registration.h"
 #include "cpu/rows.h"
+#include "cpu/streaming.h"
 #include "cpu/threshold.h"
 #include "ndops/array/parallel.h"
 #include "ops/portable_kernels.h"
@@ -14,12 +16,11 @@ struct Indexing : IndexedShape {
     const ArrayView& x = call.inputs[0];
     const ArrayView& given = call.inputs[1];
     const bool has_wrapped_negatives = given.dtype() == kUInt64;
-    const int64_t lowest = has_wrapped_negatives ? 0 : -extent;
-    for (const int64_t index : std::span(indices.as<int64_t>(), given.size())) {
-      if (index >= lowest && index < extent) continue;
-      fail("index ", has_wrapped_negatives ? text(static_cast<std::uint64_t>(index)) : text(index),
-           " is out of range for axis ", axis, " of shape ", x.shape());
-    }
+    const std::span<const int64_t> all(indices.as<int64_t>(), given.size());
+    const int64_t bad = first_out_of_range(all, has_wrapped_negatives ? 0 : -extent, extent);
+    if (bad == given.size()) return;
+    fail("index ", has_wrapped_negatives ? text(static_cast<std::uint64_t>(all[bad])) : text(all[bad]),
+         " is out of range for axis ", axis, " of shape ", x.shape());
   }
 
   const int64_t* indices_at(int64_t outer_position) const {
@@ -30,36 +31,24 @@ struct Indexing : IndexedShape {
   Dense indices;
 };
 
-template <class Word>
-void take_words(const Indexing& job, const ArrayView& x, Word* out) {
-  const Axes outer_axes = merged_axes(x, 0, job.axis);
-  Axes inner_axes = merged_axes(x, job.axis + 1, x.rank());
-  const Axis run = pop_axis(inner_axes);
-  const int64_t stride = x.strides()[job.axis];
-  const CopyBlock copy_block = block_copier(sizeof(Word));
-  parallel_for(job.outer * job.count, grain_for(job.inner + 4), [&](int64_t begin, int64_t end) {
-    Cursor outer(outer_axes, begin / job.count);
-    Cursor inner(inner_axes, 0);  // comes back to the start after each slice
-    Word* to = out + (begin * job.inner);
-    for (int64_t slice = begin; slice < end; outer.next()) {
-      const int64_t* const indices = job.indices_at(slice / job.count);
-      const int64_t first = slice % job.count;
-      const std::span<const int64_t> own(indices + first, std::min(job.count - first, end - slice));
-      const Word* const start = x.as<Word>() + outer[0];
-      slice += std::ssize(own);
-      if (job.inner == 1) {
-        const int64_t extent = job.extent;
-        for (const int64_t index : own) *to++ = start[(index < 0 ? index + extent : index) * stride];
-        continue;
-      }
-      for (const int64_t index : own) {
-        const Word* const from = start + (job.from_front(index) * stride);
-        for (int64_t done = 0; done < job.inner; done += run.extent, to += run.extent, inner.next()) {
-          copy_block(to, {0, 1}, from + inner[0], {0, run.strides[0]}, 1, run.extent);
-        }
-      }
-    }
-  });
+/// Calls `visit(offset, indices)` for the slices from `begin` to `end`, taking together the outer positions that lie
+/// evenly in both x and the indices. The offset is that of the first of them in x.
+template <class Visit>
+void for_each_outer(const Indexing& job, const ArrayView& x, int64_t begin, int64_t end, const Visit& visit) {
+  Axes axes = merged_axes(x, 0, job.axis);
+  const Axis last = pop_axis(axes);
+  const bool shares_indices = job.outer_per_batch > 1;
+  while (begin < end) {
+    const int64_t outer = begin / job.count;
+    const int64_t first = begin % job.count;
+    const int64_t count = std::min(job.count - first, end - begin);
+    int64_t rows = first > 0 ? 1 : std::min((end - begin) / count, last.extent - (outer % last.extent));
+    if (shares_indices) rows = std::min(rows, job.outer_per_batch - (outer % job.outer_per_batch));
+    visit(Cursor(axes, outer / last.extent)[0] + (outer % last.extent * last.strides[0]),
+          IndexRows{job.indices_at(outer) + first, count, rows, shares_indices ? 0 : job.count,
+                    last.strides[0] * size_of(x.dtype())});
+    begin += rows * count;
+  }
 }
 
 void take(const KernelCall& call) {
@@ -67,7 +56,36 @@ void take(const KernelCall& call) {
   const ArrayView& x = call.inputs[0];
   const ArrayView& out = call.outputs[0];
   if (out.size() == 0) return;
-  visit_word_type(size_of(x.dtype()), [&]<class Word>() { take_words(job, x, out.as<Word>()); });
+  Axes inner_axes = merged_axes(x, job.axis + 1, x.rank());
+  const Axis run = pop_axis(inner_axes);
+  const int width = size_of(x.dtype());
+  const int64_t step = x.strides()[job.axis] * width;
+  const int64_t slice_bytes = job.inner * width;
+  const bool has_dense_slices = job.inner == 1 || (inner_axes.empty() && run.strides[0] == 1);
+  const bool streams = slice_bytes >= kShortestStreamedBytes && outgrows_cache(out.info->byte_size());
+  const GatherRuns gather = run_gatherer(slice_bytes);
+  const CopyBlock copy_block = block_copier(width);
+  parallel_for(job.outer * job.count, grain_for(job.inner + 4), [&](int64_t begin, int64_t end) {
+    Cursor inner(inner_axes, 0);  // comes back to the start after each slice
+    std::byte* to = out.as<std::byte>() + (begin * slice_bytes);
+    for_each_outer(job, x, begin, end, [&](int64_t offset, const IndexRows& indices) {
+      const std::byte* const start = x.as<std::byte>() + (offset * width);
+      if (has_dense_slices) {
+        gather(to, {start, job.extent, step, slice_bytes}, indices, streams);
+        to += indices.rows * indices.count * slice_bytes;
+        return;
+      }
+      for (int64_t row = 0; row < indices.rows; ++row) {
+        for (const int64_t index : std::span(indices.first + (row * indices.index_step), indices.count)) {
+          const std::byte* const from = start + (row * indices.byte_step) + (job.from_front(index) * step);
+          for (int64_t done = 0; done < job.inner; done += run.extent, to += run.extent * width, inner.next()) {
+            copy_block(to, {0, 1}, from + (inner[0] * width), {0, run.strides[0]}, 1, run.extent);
+          }
+        }
+      }
+    });
+    if (streams) end_streaming();
+  });
 }
 
 /// For single elements, where a call for each would cost more than its work.

@@ -3,28 +3,50 @@
 #include <cstdlib>
 
 #include "cpu/blocks.h"
+#include "cpu/streaming.h"
 #include "cpu/threshold.h"
 #include "ndops/array/parallel.h"
 
 namespace ndops::cpu {
 namespace {
 
-/// A result this large has left the cache before anyone reads it.
-constexpr int64_t kSmallestStreamedBytes = int64_t{16} << 20;
 /// A row at least this long is worth a call of its own; shorter ones are gathered several to a tile.
 constexpr int64_t kShortRow = 64;
-constexpr int64_t kTransposeSide = 32;
 constexpr int64_t kUntiledBlock = 8192;
+/// An input that lies across the output is transposed a panel at a time. That fits the second cache, and is large
+/// enough for both arrays to be read in long runs.
+constexpr int64_t kPanelElements = 16384;
+constexpr int64_t kPanelColumns = 512;
 
 /// The loop nest, cut into blocks of rows and columns. Operand 0 is the output.
 struct Blocking {
   Axes outer;
   Axis rows;
   Axis columns;
+  bool transposes = false;
+  bool streams = false;
   int64_t block_rows = 1;
   int64_t block_columns = 1;
+  /// The rows of a block that one call of the row function takes.
+  int64_t tile_rows = 1;
 
   Pitch pitch(int operand) const { return {rows.strides[operand], columns.strides[operand]}; }
+  bool is_crossed_by(int operand) const {
+    return transposes && rows.strides[operand] == 1 && std::abs(columns.strides[operand]) > 1;
+  }
+  /// A panel's long rows are padded, so that they don't all fall into the same sets of the cache.
+  Pitch panel_pitch() const { return {tile_rows > 1 ? block_columns : ((ceil_div(block_columns, 16) | 1) * 16), 1}; }
+  int64_t panel_size() const { return block_rows * panel_pitch().row; }
+
+  /// Sizes the blocks, for rows of at most `widest` elements. Arrays beyond the cache need taller panels.
+  void cut(int64_t widest) {
+    const int64_t elements = transposes ? kPanelElements * (streams ? 2 : 1) : kUntiledBlock;
+    if (transposes) widest = std::min(widest, std::max(kPanelColumns, elements / rows.extent));
+    block_columns = std::min(columns.extent, widest);
+    block_rows = std::min(rows.extent, tile_rows * std::max<int64_t>(elements / (tile_rows * block_columns), 1));
+    // Otherwise the blocks would leave each long row before its end.
+    if (!transposes && block_columns < columns.extent) block_rows = 1;
+  }
 };
 
 /// If an input lies across the output's rows, makes its fastest axis the last of `axes` and returns true.
@@ -46,13 +68,9 @@ Blocking blocking_of(std::span<const ArrayView> operands) {
   sort_axes(plan.outer, 0);
   merge_axes(plan.outer);
   plan.columns = pop_axis(plan.outer);
-  const bool transposes = bring_crossing_axis_last(plan.outer, plan.columns);
+  plan.transposes = bring_crossing_axis_last(plan.outer, plan.columns);
   plan.rows = pop_axis(plan.outer);
-  const int64_t widest = kTileElements / (transposes ? std::min(plan.rows.extent, kTransposeSide) : 1);
-  plan.block_columns = std::min(plan.columns.extent, widest);
-  if (transposes || plan.columns.extent < kShortRow) {
-    plan.block_rows = std::min(plan.rows.extent, kTileElements / plan.block_columns);
-  }
+  if (plan.columns.extent < kShortRow) plan.tile_rows = std::min(plan.rows.extent, kTileElements / plan.columns.extent);
   return plan;
 }
 
@@ -92,9 +110,12 @@ std::byte* element_at(const ArrayView& view, int64_t offset) {
 
 bool is_worth_streaming(const Blocking& plan, std::span<const ArrayView> operands) {
   const ArrayView& out = operands[0];
-  const bool has_long_runs = plan.block_rows == 1 || plan.rows.strides[0] == plan.block_columns;
+  const bool has_long_runs = plan.columns.extent >= kShortRow || plan.rows.strides[0] == plan.columns.extent;
   const auto is_out = [&](const ArrayView& input) { return input.data == out.data; };
-  return out.info->byte_size() >= kSmallestStreamedBytes && plan.columns.strides[0] == 1 && has_long_runs &&
+  // It may be one of several interleaved parts of the result.
+  const auto [low, high] = out.info->reach();
+  const int64_t bytes = std::min((high - low) * size_of(out.dtype()), 4 * out.info->byte_size());
+  return outgrows_cache(bytes) && plan.columns.strides[0] == 1 && has_long_runs &&
          std::none_of(operands.begin() + 1, operands.end(), is_out);
 }
 
@@ -116,55 +137,115 @@ bool try_one_row(const RowOp& op, const ArrayView& out, std::span<const ArrayVie
   return true;
 }
 
-void map_blocks(const RowOp& op, const Blocking& plan, std::span<const ArrayView> operands, unsigned scalars,
-                bool streams, int64_t begin, int64_t end) {
-  const ArrayView& out = operands[0];
-  const int count = static_cast<int>(operands.size()) - 1;
+/// An operand's part of a block.
+struct Place {
+  std::byte* first;
+  Pitch pitch;
+  int64_t row_bytes;
+
+  std::byte* row(int64_t k) const { return first + (k * row_bytes); }
+};
+
+/// Finds the operands' parts of each block, and transposes those that lie across it.
+class Placer {
+ public:
+  Placer(const Blocking& plan, std::span<const ArrayView> operands) : plan_(plan), operands_(operands) {
+    for (int k = 1; k < std::ssize(operands); ++k) {
+      if (plan.is_crossed_by(k)) panels_[k].emplace(plan.panel_size() * size_of(operands[k].dtype()));
+    }
+  }
+
+  Place place(int operand, const Offsets& offsets, int64_t rows, int64_t columns) const {
+    const int width = size_of(operands_[operand].dtype());
+    std::byte* const first = element_at(operands_[operand], offsets[operand]);
+    const Pitch pitch = plan_.pitch(operand);
+    if (!panels_[operand]) return {first, pitch, pitch.row * width};
+    auto* const panel = panels_[operand]->as<std::byte>();
+    block_copier(width)(panel, plan_.panel_pitch(), first, pitch, rows, columns);
+    return {panel, plan_.panel_pitch(), plan_.panel_pitch().row * width};
+  }
+
+ private:
+  const Blocking& plan_;
+  std::span<const ArrayView> operands_;
+  std::array<std::optional<Scratch>, kMostOperands> panels_;
+};
+
+struct MapJob {
+  const RowOp& op;
+  std::span<const ArrayView> operands;
+  Blocking plan;
+  unsigned scalars = 0;
+  /// The inputs that the row function can't take as they lie.
+  unsigned tiled = 0;
+};
+
+void map_blocks(const MapJob& job, int64_t begin, int64_t end) {
+  const ArrayView& out = job.operands[0];
+  const int count = static_cast<int>(job.operands.size()) - 1;
   std::array<BlockReader, 3> readers;
-  for (int k = 0; k < count; ++k) readers[k].reset(operands[k + 1].dtype(), op.input_types[k]);
-  const ConvertRow narrow = row_converter(out.dtype(), op.result_type);
+  const auto reset_reader = [&](int k) { readers[k].reset(job.operands[k + 1].dtype(), job.op.input_types[k]); };
+  for (int k = 0; k < count; ++k) reset_reader(k);
+  const ConvertRow narrow = row_converter(out.dtype(), job.op.result_type);
   const CopyBlock scatter = block_copier(size_of(out.dtype()));
+  const Placer placer(job.plan, job.operands);
   Tile computed;
   Tile narrowed;
-  for_each_block(plan, begin, end, [&](const Offsets& offsets, int64_t rows, int64_t columns) {
-    std::array<const void*, 3> in{};
+  for_each_block(job.plan, begin, end, [&](const Offsets& offsets, int64_t height, int64_t columns) {
+    const Place target = placer.place(0, offsets, height, columns);
+    std::array<Place, 3> sources;
     for (int k = 0; k < count; ++k) {
-      const bool is_scalar = ((scalars >> k) & 1U) != 0;
-      in[k] = readers[k].read(element_at(operands[k + 1], offsets[k + 1]), plan.pitch(k + 1), is_scalar ? 1 : rows,
-                              is_scalar ? 1 : columns);
+      sources[k] = placer.place(k + 1, offsets, height, columns);
+      // A reader knows a block by its address, which is the same for every panel.
+      if (job.plan.is_crossed_by(k + 1)) reset_reader(k);
     }
-    void* const target = element_at(out, offsets[0]);
-    const bool is_direct = !streams && plan.pitch(0).column == 1 && (rows == 1 || plan.pitch(0).row == columns);
-    void* const finished = is_direct ? target : &narrowed;
-    op.function(narrow != nullptr ? &computed : finished, in.data(), scalars, rows * columns);
-    if (narrow != nullptr) narrow(finished, &computed, rows * columns);
-    if (streams) {
-      stream_bytes(target, finished, rows * columns * size_of(out.dtype()));
-    } else if (!is_direct) {
-      scatter(target, plan.pitch(0), finished, {columns, 1}, rows, columns);
+    const int64_t step = job.plan.tile_rows;
+    const bool is_direct = !job.plan.streams && target.pitch.column == 1 && (step == 1 || target.pitch.row == columns);
+    for (int64_t row = 0; row < height; row += step) {
+      const int64_t rows = std::min(step, height - row);
+      std::array<const void*, 3> in{};
+      for (int k = 0; k < count; ++k) {
+        in[k] = sources[k].row(row);
+        if (((job.tiled >> k) & 1U) == 0) continue;
+        const bool is_scalar = ((job.scalars >> k) & 1U) != 0;
+        in[k] = readers[k].read(in[k], sources[k].pitch, is_scalar ? 1 : rows, is_scalar ? 1 : columns);
+      }
+      void* const finished = is_direct ? static_cast<void*>(target.row(row)) : &narrowed;
+      job.op.function(narrow != nullptr ? &computed : finished, in.data(), job.scalars, rows * columns);
+      if (narrow != nullptr) narrow(finished, &computed, rows * columns);
+      if (job.plan.streams) {
+        stream_bytes(target.row(row), finished, rows * columns * size_of(out.dtype()));
+      } else if (!is_direct) {
+        scatter(target.row(row), target.pitch, finished, {columns, 1}, rows, columns);
+      }
     }
   });
-  if (streams) end_streaming();
+  if (job.plan.streams) end_streaming();
 }
 
 void copy_same_type(const ArrayView& to, const ArrayView& from) {
   if (to.data == from.data && *to.info == *from.info) return;
   const std::array operands = {to, from};
   Blocking plan = blocking_of(operands);
-  const bool streams = is_worth_streaming(plan, operands) && plan.block_rows == 1 && plan.pitch(1).column == 1;
-  if (plan.block_rows == 1) plan.block_columns = std::min(plan.columns.extent, kUntiledBlock);
+  plan.streams =
+      plan.tile_rows == 1 && (plan.pitch(1).column == 1 || plan.is_crossed_by(1)) && is_worth_streaming(plan, operands);
+  plan.cut(kUntiledBlock);
   const int width = size_of(to.dtype());
   const CopyBlock copy_block = block_copier(width);
   share_blocks(plan, 1, [&](int64_t begin, int64_t end) {
-    for_each_block(plan, begin, end, [&](const Offsets& offsets, int64_t rows, int64_t columns) {
-      if (streams) {
-        stream_bytes(element_at(to, offsets[0]), element_at(from, offsets[1]), columns * width);
-      } else {
+    if (!plan.streams) {
+      return for_each_block(plan, begin, end, [&](const Offsets& offsets, int64_t rows, int64_t columns) {
         copy_block(element_at(to, offsets[0]), plan.pitch(0), element_at(from, offsets[1]), plan.pitch(1), rows,
                    columns);
-      }
+      });
+    }
+    const Placer placer(plan, operands);
+    for_each_block(plan, begin, end, [&](const Offsets& offsets, int64_t rows, int64_t columns) {
+      const Place target = placer.place(0, offsets, rows, columns);
+      const Place source = placer.place(1, offsets, rows, columns);
+      for (int64_t row = 0; row < rows; ++row) stream_bytes(target.row(row), source.row(row), columns * width);
     });
-    if (streams) end_streaming();
+    end_streaming();
   });
 }
 
@@ -179,21 +260,21 @@ void map(const RowOp& op, const ArrayView& out, std::span<const ArrayView> input
   if (out.size() == 0 || try_one_row(op, out, inputs)) return;
   SmallVector<ArrayView, kMostOperands> operands{out};
   operands.append(inputs);
-  Blocking plan = blocking_of(operands);
-  const bool streams = is_worth_streaming(plan, operands);
-  bool needs_tiles = streams || plan.block_rows > 1 || plan.pitch(0).column != 1 || out.dtype() != op.result_type;
-  unsigned scalars = 0;
+  MapJob job{op, operands, blocking_of(operands)};
+  Blocking& plan = job.plan;
+  plan.streams = is_worth_streaming(plan, operands);
   for (int k = 0; k < std::ssize(inputs); ++k) {
     const Pitch pitch = plan.pitch(k + 1);
-    if (((op.scalar_inputs >> k) & 1U) != 0 && pitch.column == 0 && (plan.block_rows == 1 || pitch.row == 0)) {
-      scalars |= 1U << k;
-    } else {
-      needs_tiles |= pitch.column != 1 || inputs[k].dtype() != op.input_types[k];
-    }
+    const bool is_scalar =
+        ((op.scalar_inputs >> k) & 1U) != 0 && pitch.column == 0 && (plan.tile_rows == 1 || pitch.row == 0);
+    const bool is_dense = plan.is_crossed_by(k + 1) || (pitch.column == 1 && plan.tile_rows == 1);
+    if (is_scalar) job.scalars |= 1U << k;
+    if (inputs[k].dtype() != op.input_types[k] || (!is_scalar && !is_dense)) job.tiled |= 1U << k;
   }
-  if (!needs_tiles) plan.block_columns = std::min(plan.columns.extent, kUntiledBlock);
-  share_blocks(plan, op.cost,
-               [&](int64_t begin, int64_t end) { map_blocks(op, plan, operands, scalars, streams, begin, end); });
+  const bool needs_tiles = plan.streams || job.tiled != 0 || plan.pitch(0).column != 1 || out.dtype() != op.result_type;
+  plan.cut(needs_tiles ? kTileElements : kUntiledBlock);
+  share_blocks(plan, plan.transposes ? op.cost + 1 : op.cost,
+               [&](int64_t begin, int64_t end) { map_blocks(job, begin, end); });
 }
 
 void copy(const ArrayView& to, const ArrayView& from) {

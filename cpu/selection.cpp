@@ -1,6 +1,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "cpu/gathering.h"
 #include "cpu/registration.h"
 #include "cpu/threshold.h"
 #include "ops/dense.h"
@@ -113,9 +114,8 @@ void sum_by_id(const KernelCall& call) {
   const Dense wide_ids(call.inputs[1], kInt64);
   const std::span<const int64_t> ids(wide_ids.as<int64_t>(), wide_ids.view().size());
   const int64_t count = call.arg("count").as_int();
-  const auto bad = std::find_if(ids.begin(), ids.end(), [count](int64_t id) { return id < 0 || id >= count; });
-  if (bad != ids.end()) {
-    fail("ids must be at least 0 and below ", count, ", but one is ", element_text(call.inputs[1], bad - ids.begin()));
+  if (const int64_t bad = first_out_of_range(ids, 0, count); bad < std::ssize(ids)) {
+    fail("ids must be at least 0 and below ", count, ", but one is ", element_text(call.inputs[1], bad));
   }
   if (call.outputs[0].size() == 0) return;
   const DataType dtype = compute_type(call.inputs[0].dtype());

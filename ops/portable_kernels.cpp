@@ -20,6 +20,8 @@ void overwrite_subarray(const KernelCall& call) {
   copy_into_part(call, call.inputs[1], call.arg("begin").as_ints(), call.arg("step").as_ints());
 }
 
+}  // namespace
+
 void concatenate(const KernelCall& call) {
   const int rank = call.outputs[0].rank();
   const int axis = normalize_axis(call.arg("axis").as_int(), rank);
@@ -30,8 +32,6 @@ void concatenate(const KernelCall& call) {
     begin[axis] += part.shape()[axis];
   }
 }
-
-}  // namespace
 
 Kernel on_any_layout(std::function<void(const KernelCall&)> run, int in_place_inputs) {
   return {.run = std::move(run),

@@ -11,6 +11,9 @@ namespace NDOPS_API ndops {
 /// A kernel that takes every stride and type, and by default every input in place.
 Kernel on_any_layout(std::function<void(const KernelCall&)> run, int in_place_inputs = kMostOperands);
 
+/// The kernel of `concat_exact` for any layouts: a copy for each part.
+void concatenate(const KernelCall& call);
+
 /// Registers the primitives that are nothing but copies, for a device that has `dup`. Returns true.
 bool register_copying_kernels(DeviceKind kind);
 

@@ -237,7 +237,10 @@ NDArray ids_below(const NDArray& ids, int64_t count, std::string_view name) {
 int64_t read_id_count(const NDArray& ids, std::string_view name) {
   if (ids.size() == 0) return 0;
   const NDArray wide = as_int64_indices(ids);
-  const NDArray valid = checked_elements(ids, wide >= 0, text(name, " must be whole numbers of at least 0"));
+  // The check that names the culprit takes several passes.
+  const NDArray valid = reduce_min(wide).item<int64_t>() >= 0
+                            ? wide
+                            : checked_elements(ids, wide >= 0, text(name, " must be whole numbers of at least 0"));
   return checked_add(as_int64_indices(reduce_max(valid)).item<int64_t>(), 1);
 }
 

@@ -184,6 +184,48 @@ TEST(Copy, TransposesSizesAroundATile) {
   }
 }
 
+TEST(Elementwise, TransposesOperandsOfSeveralPanels) {
+  const ScopedThreadCount threads(3);
+  Random random(9);
+  for (const Dims& shape : {Dims{70, 1100}, {2000, 37}, {5, 9000}, {9000, 5}}) {
+    const NDArray x = dense_array(kInt32, shape, random.whole_numbers(shape[0] * shape[1], 0, 9));
+    for (const DataType dtype : {kInt16, kFloat32, kFloat64}) {
+      const NDArray y = dense_array(dtype, {shape[1], shape[0]}, random.whole_numbers(x.size(), 0, 9999)).transpose();
+      ASSERT_TRUE(holds(call_op(kBinaries[0].op, {x, y}).front(), applied(kBinaries[0], x, y, shape))) << describe(y);
+    }
+  }
+}
+
+TEST(Copy, TransposesAndGathersResultsTooLargeForTheCache) {
+  const ScopedThreadCount threads(3);
+  constexpr int64_t kRows = 1031;
+  constexpr int64_t kColumns = 3079;
+  const NDArray x = find_op("iota").call({}, {kRows * kColumns}).front().reshape({kColumns, kRows}).transpose();
+  const NDArray copy = x.dup();
+  const NDArray rows = find_op("iota").call({}, {kRows}).front();
+  for (const NDArray& result :
+       {copy, NDArray::zeros(x.shape(), kInt64) + x, call_op("gather", {copy, rows - kRows}).front(),
+        concat({slice(copy, {0, 0}, {-1, 77}).dup(), slice(copy, {0, 77}, {-1, -1}).dup()}, 1)}) {
+    const std::vector<int64_t> elements = result.to_vector<int64_t>();
+    const int64_t* element = elements.data();
+    int64_t wrong = 0;
+    for (int64_t row = 0; row < kRows; ++row) {
+      for (int64_t column = 0; column < kColumns; ++column) wrong += *element++ != (column * kRows) + row ? 1 : 0;
+    }
+    EXPECT_EQ(wrong, 0);
+  }
+}
+
+TEST(Copy, ConcatJoinsManyDensePartsWhereverTheThreadsMeet) {
+  const ScopedThreadCount threads(3);
+  const NDArray whole = Random(10).reals(kFloat32, {5, 1001, 23});
+  Arrays parts;
+  for (int64_t first = 0, size = 0; first < 1001; first += size++) {
+    parts.push_back(slice(whole, {0, first, 0}, {-1, std::min(size, 1001 - first), -1}).dup());
+  }
+  EXPECT_TRUE(holds(concat(parts, 1), numbers_of(whole)));
+}
+
 TEST(Copy, ConcatPlacesLongPartsOfAnyLayout) {
   Random random(7);
   const NDArray left = random.array(kFloat32, {70, 1030}, -100, 100);
@@ -230,11 +272,11 @@ TEST(Cast, EveryPairOfTypesSaturatesFloatsAndWrapsIntegers) {
   }
 }
 
-/// Fills an output beyond the 16 MiB from which stores bypass the cache, by a copy, a cast and a sum.
+/// Fills an output beyond the 24 MiB from which stores bypass the cache, by a copy, a cast and a sum.
 template <class T>
 void expect_streamed_rows(int64_t columns, int64_t pitch, int64_t misalignment) {
   constexpr DataType kType = data_type_of<T>();
-  const int64_t rows = ((int64_t{16} << 20) / (columns * size_of(kType))) + 2;
+  const int64_t rows = ((int64_t{24} << 20) / (columns * size_of(kType))) + 2;
   // A prime number of distinct rows shows a misplaced block, and leaves little to compute here.
   constexpr int64_t kPeriod = 7;
   const Dims shape = {(rows / kPeriod) + 1, kPeriod, columns};

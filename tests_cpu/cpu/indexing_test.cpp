@@ -1,4 +1,5 @@
 #include "cpu/arrays.h"
+#include "ndops/ops/rearrange.h"
 #include "ndops/ops/registry.h"
 #include "ndops/ops/shapes.h"
 #include "support/support.h"
@@ -37,6 +38,7 @@ std::vector<Case> cases(Random& random) {
   for (const DataType dtype : {kUInt8, kFloat16, kFloat32, kInt64}) {
     all.emplace_back(random, dtype, Dims{3, 5, 11, 1, 1}, 4501, dtype == kFloat32);
     all.emplace_back(random, dtype, Dims{2, 3, 5, 3, 4}, 101, dtype != kFloat32);
+    all.emplace_back(random, dtype, Dims{4001, 1, 5, 1, 1}, 7, true);
     all.emplace_back(random, dtype, Dims{1, 1, 4, 3, 267}, 257, false);
   }
   return all;
@@ -49,8 +51,32 @@ TEST(Take, ReadsRepeatedAndNegativeIndicesFromAnyLayout) {
     const Numbers values = numbers_of(job.x);
     Numbers expected;
     for (const int64_t place : job.places) expected.push_back(values[place]);
-    EXPECT_TRUE(holds(find_op("take").call({job.x, job.indices}, {2, job.batch_rank}).front(), expected))
-        << describe(job.x);
+    for (const NDArray& x : {job.x, dense_array(job.x.dtype(), job.x.shape(), values)}) {
+      EXPECT_TRUE(holds(find_op("take").call({x, job.indices}, {2, job.batch_rank}).front(), expected)) << describe(x);
+    }
+  }
+}
+
+TEST(Pad, MirrorsAsTakingTheMirroredPositionsDoes) {
+  Random random(7);
+  for (int trial = 0; trial < 60; ++trial) {
+    const int64_t edge = trial % 2;  // reflecting doesn't repeat the edge
+    const NDArray x = random.array(random.pick(kAllDataTypes), random.shape(random.between(1, 3), 2000), 0, 100);
+    NDArray expected = x;
+    Dims paddings;
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      const int64_t extent = x.extent(axis);
+      const int64_t before = random.between(0, extent - edge);
+      const int64_t after = random.between(0, std::min<int64_t>(extent - edge, 3));
+      paddings.append(Dims{before, after});
+      Numbers positions;
+      for (int64_t k = -before; k < extent + after; ++k) {
+        positions.push_back(k < 0 ? edge - 1 - k : std::min(k, (2 * extent) - 1 - edge - k));
+      }
+      expected =
+          find_op("gather").call({expected, dense_array(kInt64, {std::ssize(positions)}, positions)}, {axis}).front();
+    }
+    ASSERT_TRUE(holds(pad(x, paddings, edge == 1 ? PadMode::kReflect : PadMode::kSymmetric), numbers_of(expected)));
   }
 }
 

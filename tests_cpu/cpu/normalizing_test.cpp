@@ -135,7 +135,7 @@ TEST(Normalizing, ResultsTooLargeForTheCacheEqualSmallOnes) {
   Random random(4);
   const NDArray part = random.reals(kFloat32, {1, 9, 1031});
   const NDArray gain = random.reals(kFloat32, {1031});
-  const Dims shape = {460, 9, 1031};
+  const Dims shape = {680, 9, 1031};
   const NDArray whole = part + NDArray::zeros(shape);
   const auto expect_alike = [&](const std::function<NDArray(const NDArray&)>& function) {
     const std::vector<float> small = function(part).to_vector<float>();

@@ -20,7 +20,7 @@ def _integers(arguments: tuple[Any, ...]) -> Any:
 
 
 def _reduced(op: str, array: Array, axis: Any, keepdims: bool) -> Array:
-    if isinstance(axis, tuple | list) and not axis:  # To the op, no axes means all of them.
+    if isinstance(axis, (tuple, list)) and not axis:  # To the op, no axes means all of them.
         array, axis, keepdims = array[None], 0, False
     result: Array = op_function(op)(array, axes=axis, keep_dims=keepdims)
     return result
@@ -80,7 +80,7 @@ class _Methods:
     def sum(self: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
         """The sum over some axes, or over all. As in NumPy, integers are summed in 64 bits."""
         widened = {"i": "int64", "u": "uint64"}.get(self.dtype.kind)
-        return _reduced("reduce_sum", asarray(self, widened), axis, keepdims)
+        return _reduced("reduce_sum", self if widened is None else asarray(self, widened), axis, keepdims)
 
     def mean(self: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
         """The mean over some axes, or over all."""
