@@ -153,6 +153,20 @@ TEST(Passes, ReuseMemoryAndRunInPlace) {
   EXPECT_EQ(arena_of(without(copying, &GraphOptions::reuse_memory)), 10 * 4096);
 }
 
+TEST(Passes, GiveEachResultOfAChainADyingInputOfItsOwn) {
+  const auto function = [](const NDArray& x) {
+    const NDArray a = matmul(x, x);
+    const NDArray b = matmul(a, x);
+    const NDArray common = a * b;
+    return matmul(common - a, common - b);
+  };
+  const Graph graph = trace({32, 32}, function).with_options({.fuse_layers = false});
+  const NDArray x = cast(randomuniform({32, 32}, -1, 2, kInt32), kFloat32);
+  EXPECT_EQ(graph.plan({x}).kernel_calls, 4);
+  EXPECT_EQ(graph.plan({x}).arena_bytes, 2 * x.byte_size());
+  EXPECT_THAT(graph.run({x})[0], equals_array(function(x)));
+}
+
 int launches = 0;
 
 NDOPS_OP(counted_copy)
