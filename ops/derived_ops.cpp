@@ -205,6 +205,7 @@ const DeclarableOp& vjp_op(const DeclarableOp& op) {
     schema.args.push_back({.name = text("wanted_of_", op.getOpName()), .kind = ArgKind::kInts, .least = 0, .most = 1});
     auto rules = derived_rules(op);
     rules->loose_results = true;
+    rules->elementwise = op.rules().elementwise;  // so that a fused kernel's results keep their inputs' order
     rules->body = [&op](const Call& call) { return vjp_body(op, call); };
     op.rules().vjp = &detail::make_op(std::move(schema), std::move(rules));
   });

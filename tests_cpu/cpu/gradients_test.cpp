@@ -6,6 +6,7 @@
 #include "ndops/ops/autodiff.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/layers.h"
+#include "ndops/ops/math.h"
 #include "ndops/ops/reductions.h"
 #include "ndops/ops/registry.h"
 #include "ndops/train/layers.h"
@@ -124,6 +125,16 @@ TEST(FusedGradients, OfLayerNormAreZeroForAFlatRowWithoutEpsilon) {
   const auto normalized = [](ArraySpan in) { return Arrays{layer_norm(in[0], in[1], {}, 0)}; };
   for (const NDArray& array : results_and_gradients(normalized, inputs, {0, 1}, kFloat32))
     EXPECT_TRUE(holds(array, Numbers(19, 0)));
+}
+
+TEST(FusedGradients, OfGeluMatchAtTheEdgesAndKeepTheInputsOrder) {
+  const auto activated = [](ArraySpan in) { return Arrays{gelu(in[0])}; };
+  const Numbers edges = {0, -0.0, 1e-44, -1e-38, 1e-9, -1e-9, 2e-9, -14, -20, 1e38, -1e38, HUGE_VAL, -HUGE_VAL, NAN};
+  expect_as_in_float64(activated, {dense_array(kFloat32, {std::ssize(edges)}, edges)}, {0}, 5e-7);
+  const NDArray x = Random(12).reals(kFloat32, {67, 101}, -8, 8).transpose();
+  expect_as_in_float64(activated, {x}, {0}, 5e-7);
+  const NDArray gradient = call_op("gelu_bp", {x, x})[0];
+  EXPECT_EQ(Dims(gradient.strides()), Dims(x.strides()));
 }
 
 Function attention(bool is_causal, std::optional<double> scale = std::nullopt) {
