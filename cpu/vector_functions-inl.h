@@ -156,7 +156,8 @@ HWY_INLINE V scaled_erfc(D d, V x, V a, V b, V factor) {
   const V inverse = hn::Div(one, hn::Add(twice, one));
   const V rough = hn::MulAdd(mended, inverse, inverse);
   const V residual = hn::Add(hn::Sub(hn::NegMulAdd(twice, rough, one), rough), mended);
-  return hn::Mul(hn::Mul(hn::MulAdd(residual, inverse, rough), factor), vector_form(functors::Exp(), d, hn::Neg(square)));
+  return hn::Mul(hn::Mul(hn::MulAdd(residual, inverse, rough), factor),
+                 vector_form(functors::Exp(), d, hn::Neg(square)));
 }
 
 template <class D, class V>
@@ -170,9 +171,10 @@ HWY_INLINE V vector_form(functors::Erf /*tag*/, D d, V x) {
   const V size = hn::Min(hn::Abs(x), splat(d, ConstantsOf<D>::kErfSaturates));
   V far;
   if constexpr (kIsSingle<D>) {
-    // Beside 1, erfc needs few digits. These are minimax fits of its binary logarithm from 1 to 4, weighted by erfc, and
-    // of 2^r for |r| <= 1/2.
-    constexpr std::array kLogErfc = {0.00023287849, -0.00391000276, 0.0301765464, -0.146057546, -0.923659801, -1.62428427, -0.000914526929};
+    // Beside 1, erfc needs few digits. These are minimax fits of its binary logarithm from 1 to 4, weighted by erfc,
+    // and of 2^r for |r| <= 1/2.
+    constexpr std::array kLogErfc = {0.00023287849, -0.00391000276, 0.0301765464,   -0.146057546,
+                                     -0.923659801,  -1.62428427,    -0.000914526929};
     constexpr std::array kPowerOfTwo = {0.0013269406, 0.00967129413, 0.0555071123, 0.240222469, 0.693147004, 1.0};
     const V power = polynomial(d, kLogErfc, size);
     const V rounder = splat(d, single::kRounder + single::kExponentBias);

@@ -1,6 +1,6 @@
-// Exponentials and logarithms. float32 has forms of its own, with about half the instructions of Highway's. float64 takes
-// Highway's, mended at the edges of their range: overflow, infinities, NaN and negative logarithms. Included once for
-// each instruction set.
+// Exponentials and logarithms. float32 has forms of its own, with about half the instructions of Highway's. float64
+// takes Highway's, mended at the edges of their range: overflow, infinities, NaN and negative logarithms. Included once
+// for each instruction set.
 
 #if defined(NDOPS_CPU_VECTOR_MATH_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef NDOPS_CPU_VECTOR_MATH_INL_H
@@ -170,7 +170,7 @@ HWY_INLINE V vector_form(functors::Exp /*tag*/, D d, V x) {
   if constexpr (kIsSingle<D>) {
     return single::exp(d, x);
   } else {
-  return keep_nan(x, hn::Exp(d, hn::Min(x, splat(d, kOverflowingExponent<D>))));
+    return keep_nan(x, hn::Exp(d, hn::Min(x, splat(d, kOverflowingExponent<D>))));
   }
 }
 
@@ -196,7 +196,7 @@ HWY_INLINE V vector_form(functors::Log /*tag*/, D d, V x) {
   if constexpr (kIsSingle<D>) {
     return with_logarithm_edges(d, x, single::log(d, x));
   } else {
-  return with_logarithm_edges(d, x, hn::Log(d, x));
+    return with_logarithm_edges(d, x, hn::Log(d, x));
   }
 }
 
@@ -205,7 +205,7 @@ HWY_INLINE V vector_form(functors::Log1p /*tag*/, D d, V x) {
   if constexpr (kIsSingle<D>) {
     return with_logarithm_edges(d, hn::Add(x, splat(d, 1)), single::log1p(d, x));
   } else {
-  return with_logarithm_edges(d, hn::Add(x, splat(d, 1)), hn::Log1p(d, x));
+    return with_logarithm_edges(d, hn::Add(x, splat(d, 1)), hn::Log1p(d, x));
   }
 }
 
@@ -214,7 +214,7 @@ HWY_INLINE V vector_form(functors::Tanh /*tag*/, D d, V x) {
   if constexpr (kIsSingle<D>) {
     return single::tanh(d, x);
   } else {
-  return keep_nan(x, hn::Tanh(d, x));
+    return keep_nan(x, hn::Tanh(d, x));
   }
 }
 
@@ -223,9 +223,9 @@ HWY_INLINE V vector_form(functors::Sigmoid /*tag*/, D d, V x) {
   if constexpr (kIsSingle<D>) {
     return single::sigmoid(d, x);
   } else {
-  const V one = splat(d, 1);
-  const V small = hn::Exp(d, hn::Neg(hn::Abs(x)));
-  return keep_nan(x, hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), small, one), hn::Add(one, small)));
+    const V one = splat(d, 1);
+    const V small = hn::Exp(d, hn::Neg(hn::Abs(x)));
+    return keep_nan(x, hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), small, one), hn::Add(one, small)));
   }
 }
 
