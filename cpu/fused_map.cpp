@@ -1,7 +1,7 @@
 #include <cstdlib>
 
 #include "cpu/threshold.h"
-#include "cpu/tile_program.h"
+#include "cpu/tile_runner.h"
 #include "ops/portable_kernels.h"
 
 namespace ndops::cpu {
@@ -28,11 +28,10 @@ MapBlocking blocking_of(MapAxes& axes, std::size_t operand_count) {
   blocking.columns = axes.pop();
   const bool transposes = bring_crossing_axis_last(axes, blocking.columns, operand_count);
   blocking.rows = axes.pop();
-  const int64_t tile = transposes ? kTransposeSide * kTransposeSide : kMapTile;
-  const int64_t widest = transposes ? tile / std::min(blocking.rows.extent, kTransposeSide) : tile;
+  const int64_t widest = kTileElements / (transposes ? std::min(blocking.rows.extent, kTransposeSide) : 1);
   blocking.block_columns = std::min(blocking.columns.extent, widest);
   if (transposes || blocking.columns.extent < kShortMapRow) {
-    blocking.block_rows = std::min(blocking.rows.extent, tile / blocking.block_columns);
+    blocking.block_rows = std::min(blocking.rows.extent, kTileElements / blocking.block_columns);
   }
   return blocking;
 }
@@ -42,12 +41,12 @@ void fused_map(const KernelCall& call) {
   operands.append(call.outputs);
   MapAxes outer(call.outputs[0].shape(), operands, call.inputs.size());
   const MapBlocking blocking = blocking_of(outer, operands.size());
-  const TileProgram program(MapProgram::from(call.args), operands, blocking, call.outputs[0].size());
+  const TiledCall tiled(call, operands, blocking);
   const int64_t across = ceil_div(blocking.columns.extent, blocking.block_columns);
   const int64_t down = ceil_div(blocking.rows.extent, blocking.block_rows);
-  const int64_t grain = grain_for(blocking.block_rows * blocking.block_columns * program.cost());
+  const int64_t grain = grain_for(blocking.block_rows * blocking.block_columns * tiled.program->cost);
   parallel_for(outer.position_count() * down * across, grain, [&](int64_t begin, int64_t end) {
-    TileRunner runner(program);
+    TileRunner runner(tiled);
     int64_t row = begin / across % down * blocking.block_rows;
     int64_t column = begin % across * blocking.block_columns;
     for (int64_t position = begin / (across * down); begin < end; ++position, row = 0) {

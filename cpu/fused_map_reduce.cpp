@@ -2,7 +2,7 @@
 
 #include "cpu/folds.h"
 #include "cpu/threshold.h"
-#include "cpu/tile_program.h"
+#include "cpu/tile_runner.h"
 
 namespace ndops::cpu {
 namespace {
@@ -13,8 +13,6 @@ constexpr int64_t kEnoughTasks = 64;
 constexpr int64_t kFoldedRows = 128;
 /// Reductions shorter than this run side by side, as columns, even if each lies contiguous.
 constexpr int64_t kShortReduction = 16;
-/// Only one tile leaves the chain, and each has a fold's fixed cost.
-constexpr int64_t kReducedTile = 2 * kMapTile;
 
 /// The innermost kept and reduced axes are those of `blocking`: its columns are the kept one if `as_columns`.
 struct Nest {
@@ -32,9 +30,9 @@ struct Nest {
     blocking = {as_columns ? along : across, as_columns ? across : along};
     // Tiles that gather short rows are kept narrow, so that they take the rows whole.
     const bool gathers = as_columns && axes.back().strides[out] == 0;
-    blocking.block_columns = std::min(blocking.columns.extent, kReducedTile / (gathers ? along.extent : 1));
+    blocking.block_columns = std::min(blocking.columns.extent, kTileElements / (gathers ? along.extent : 1));
     if (gathers || blocking.columns.extent < kShortMapRow) {
-      blocking.block_rows = std::min({blocking.rows.extent, kReducedTile / blocking.block_columns, kFoldedRows});
+      blocking.block_rows = std::min({blocking.rows.extent, kTileElements / blocking.block_columns, kFoldedRows});
     }
   }
 
@@ -49,13 +47,13 @@ struct Nest {
 template <class T>
 class MapReduction {
  public:
-  MapReduction(const MapProgram& program, std::span<const ArrayView> operands, const Nest& nest)
+  MapReduction(const KernelCall& call, ReduceMode mode, std::span<const ArrayView> operands, const Nest& nest)
       : out_(operands.back()),
         operand_count_(operands.size()),
         nest_(nest),
-        program_(program, operands, nest.blocking, out_.size() * nest.length),
-        folds_(folds_for<T>(program.reduction->mode)),
-        is_mean_(program.reduction->mode == ReduceMode::kMean),
+        tiled_(call, operands, nest.blocking),
+        folds_(folds_for<T>(mode)),
+        is_mean_(mode == ReduceMode::kMean),
         along_(nest.as_columns ? nest.blocking.rows : nest.blocking.columns),
         across_(nest.as_columns ? nest.blocking.columns : nest.blocking.rows),
         width_(nest.as_columns ? nest.blocking.block_columns : nest.blocking.block_rows),
@@ -64,13 +62,13 @@ class MapReduction {
         blocks_(nest.kept.position_count() * blocks_across_),
         tiles_along_(ceil_div(along_.extent, depth_)),
         tiles_(nest.reduced.position_count() * tiles_along_) {
-    const int64_t shortest_part = std::max(kElementsPerThread / (width_ * (program_.cost() + 1)), kFoldedRows);
+    const int64_t shortest_part = std::max(kElementsPerThread / (width_ * (tiled_.program->cost + 1)), kFoldedRows);
     parts_ = std::clamp<int64_t>(nest.length / shortest_part, 1, std::min(ceil_div(kEnoughTasks, blocks_), tiles_));
   }
 
   void run() const {
     const Scratch partial = Scratch::of<Wide<T>>(parts_ > 1 ? blocks_ * parts_ * width_ : 0);
-    parallel_for(blocks_ * parts_, grain_for(width_ * (nest_.length / parts_) * (program_.cost() + 1)),
+    parallel_for(blocks_ * parts_, grain_for(width_ * (nest_.length / parts_) * (tiled_.program->cost + 1)),
                  [&](int64_t begin, int64_t end) { run_tasks(begin, end, partial.as<Wide<T>>()); });
     for (int64_t number = 0; parts_ > 1 && number < blocks_; ++number) {
       Wide<T>* const totals = partial.as<Wide<T>>() + (number * parts_ * width_);
@@ -97,8 +95,8 @@ class MapReduction {
   }
 
   void run_tasks(int64_t begin, int64_t end, Wide<T>* partial) const {
-    TileRunner runner(program_);
-    std::array<Wide<T>, kReducedTile> own;
+    TileRunner runner(tiled_);
+    std::array<Wide<T>, kTileElements> own;
     for (int64_t task = begin; task < end; ++task) {
       const Block block = block_at(task / parts_);
       const int64_t part = task % parts_;
@@ -110,7 +108,7 @@ class MapReduction {
 
   void fold(TileRunner& runner, const Block& block, int64_t tile, int64_t end, Wide<T>* totals) const {
     std::fill_n(totals, block.width, folds_.identity);
-    alignas(64) std::array<T, kReducedTile> recent;
+    alignas(64) std::array<T, kTileElements> recent;
     int64_t pending = 0;
     int64_t at = tile % tiles_along_ * depth_;
     for (int64_t position = tile / tiles_along_; tile < end; ++position, at = 0) {
@@ -137,7 +135,7 @@ class MapReduction {
 
   void store(const Block& block, Wide<T>* totals) const {
     for (int64_t k = 0; is_mean_ && k < block.width; ++k) totals[k] /= static_cast<Wide<T>>(nest_.length);
-    alignas(64) std::array<std::byte, kReducedTile * sizeof(Wide<T>)> narrowed;
+    alignas(64) std::array<std::byte, kTileElements * sizeof(Wide<T>)> narrowed;
     const void* finished = totals;
     if (narrow_ != nullptr) {
       narrow_(narrowed.data(), totals, block.width);
@@ -151,7 +149,7 @@ class MapReduction {
   const ArrayView& out_;
   std::size_t operand_count_;
   const Nest& nest_;
-  TileProgram program_;
+  TiledCall tiled_;
   const Folds<T>& folds_;
   ConvertRow narrow_ = row_converter(out_.dtype(), data_type_of<Wide<T>>());
   CopyBlock scatter_ = block_copier(size_of(out_.dtype()));
@@ -168,17 +166,17 @@ class MapReduction {
 };
 
 void fused_map_reduce(const KernelCall& call) {
-  const MapProgram program = MapProgram::from(call.args);
+  const auto mode = static_cast<ReduceMode>(call.arg("mode").as_int());
   Dims shape;
   for (const ArrayView& input : call.inputs) shape = broadcast_shapes(shape, input.shape());
   Dims kept = shape;
-  for (const int64_t axis : program.reduction->axes) kept[axis] = 1;
+  for (const int64_t axis : call.arg("axes").as_ints()) kept[axis] = 1;
   const ShapeInfo with_unit_axes(call.outputs[0].dtype(), kept);
   SmallVector<ArrayView, 16> operands(call.inputs);
   operands.push_back({call.outputs[0].data, &with_unit_axes});
   const Nest nest(shape, operands);
   visit_compute_type(compute_type(with_unit_axes.dtype()),
-                     [&]<class T>() { MapReduction<T>(program, operands, nest).run(); });
+                     [&]<class T>() { MapReduction<T>(call, mode, operands, nest).run(); });
 }
 
 [[maybe_unused]] const bool kIsRegistered = register_kernel(

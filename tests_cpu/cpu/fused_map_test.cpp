@@ -22,6 +22,39 @@ NDOPS_OP(mixed_chain_in_one_pass)
     .outputs({"sum", "scaled", "whole"})
     .composite(&mixed_chain);
 
+/// Steps of plain arithmetic, each on any of the latest values or on a number.
+Arrays random_arithmetic(const NDArray& x, const NDArray& y, int64_t seed) {
+  Random random(seed);
+  Arrays made = {x, y};
+  const auto any = [&] { return made[made.size() - 1 - (random.between(0, 3) % made.size())]; };
+  const auto any_or_number = [&] {
+    return random.between(0, 2) > 0 ? any() : NDArray::scalar(random.between(-1, 2), x.dtype());
+  };
+  const std::array binary = {"add", "subtract", "multiply", "divide", "maximum", "minimum"};
+  const std::array comparisons = {"equals", "not_equals", "less", "less_equal"};
+  for (int64_t left = random.between(2, 12); left > 0; --left) {
+    Arrays operands = {any(), any_or_number()};
+    if (random.between(0, 1) == 0) std::swap(operands[0], operands[1]);
+    const int64_t kind = random.between(0, 3);
+    if (kind == 0) {
+      made.push_back(find_op(random.pick(std::array{"neg", "abs", "sqrt", "tanh"})).call({any()})[0]);
+    } else if (kind == 1) {
+      const NDArray condition = find_op(random.pick(comparisons)).call(operands)[0];
+      made.push_back(find_op("blend").call({condition, any_or_number(), any_or_number()})[0]);
+    } else {
+      made.push_back(find_op(random.pick(binary)).call(operands)[0]);
+    }
+  }
+  return {made.back(), made[made.size() / 2]};
+}
+
+NDOPS_OP(random_arithmetic_in_one_pass)
+    .input("x")
+    .input("y")
+    .int_arg("seed")
+    .outputs({"last", "middle"})
+    .composite(&random_arithmetic);
+
 NDArray reduced_product(const NDArray& x, const NDArray& y, int64_t mode, IntSpan axes) {
   return find_op("reduce").call({x * y}, {mode, axes, false})[0];
 }
@@ -64,6 +97,30 @@ TEST(FusedMap, GivesTheBitsOfItsStepsForAnyTypesAndLayouts) {
   }
 }
 
+TEST(FusedMap, RoundsPlainArithmeticAsItsStepsDo) {
+  constexpr Number kInfinity = std::numeric_limits<Number>::infinity();
+  const Numbers edges = {0, -0.0L, 1, -1, kInfinity, -kInfinity, std::numeric_limits<Number>::quiet_NaN()};
+  Random random(5);
+  const auto awkward = [&](DataType dtype, int64_t size) {
+    Numbers values = random.real_numbers(size, -3, 3);
+    for (Number& value : values) value = random.between(0, 2) == 0 ? random.pick(edges) : value;
+    return dense_array(dtype, {size}, values);
+  };
+  for (int64_t seed = 0; seed < 500; ++seed) {
+    const DataType dtype = seed % 3 == 0 ? kFloat64 : kFloat32;
+    const int64_t size = random.pick(std::array{3, 27, 157, 157, 2205});
+    const Arrays in = {awkward(dtype, size), awkward(dtype, size)};
+    const Arrays expected = random_arithmetic(in[0], in[1], seed);
+    Arrays results = random_arithmetic_in_one_pass_op->call(in, {seed});
+    random_arithmetic_in_one_pass_op->call(in, {seed}, in);
+    results.append(in);
+    for (std::size_t k = 0; k < results.size(); ++k) {
+      ASSERT_TRUE(holds(results[k], numbers_of(expected[k % 2]))) << seed;
+      ASSERT_TRUE(holds(1 / results[k], numbers_of(1 / expected[k % 2]))) << "the sign of zero, " << seed;
+    }
+  }
+}
+
 TEST(FusedMap, WritesOverInputsThatLaterStepsRead) {
   Random random(2);
   for (const int64_t size : {1, 7, 513, 70001}) {
@@ -84,9 +141,11 @@ TEST(FusedMap, WritesResultsThatOutgrowTheCache) {
   const NDArray x = random_normal({2047, 2051});
   const NDArray y = random_normal({2051});
   const NDArray z = random_normal({2047, 1});
-  const Arrays expected = mixed_chain(x, y, z);
-  const Arrays results = mixed_chain_in_one_pass_op->call({x, y, z});
-  for (std::size_t k = 0; k < 3; ++k) EXPECT_EQ(reduce_sum(results[k] != expected[k]).item<int64_t>(), 0);
+  for (const NDArray& second : {y, x}) {
+    const Arrays expected = mixed_chain(x, second, z);
+    const Arrays results = mixed_chain_in_one_pass_op->call({x, second, z});
+    for (std::size_t k = 0; k < 3; ++k) EXPECT_EQ(reduce_sum(results[k] != expected[k]).item<int64_t>(), 0);
+  }
 }
 
 TEST(FusedMapReduce, MatchesItsStepsForAnyAxesAndLayouts) {

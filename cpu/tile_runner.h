@@ -1,0 +1,55 @@
+#pragma once
+
+#include "cpu/map_axes.h"
+#include "cpu/tile_program.h"
+
+namespace ndops::cpu {
+
+/// Shorter rows are taken several to a block.
+inline constexpr int64_t kShortMapRow = kTileElements / 4;
+
+/// The two axes that blocks span, and the largest block.
+struct MapBlocking {
+  MapAxis rows;
+  MapAxis columns;
+  int64_t block_rows = 1;
+  int64_t block_columns = 1;
+};
+
+/// One call of a fused chain. Its program comes from the thread's bounded cache.
+struct TiledCall {
+  /// The operands are the inputs, then the outputs. They and the blocking are borrowed.
+  TiledCall(const KernelCall& call, std::span<const ArrayView> all, const MapBlocking& blocks);
+
+  std::span<const ArrayView> operands;
+  const MapBlocking& blocking;
+  std::shared_ptr<const TileProgram> program;
+};
+
+/// One thread's memory for a call.
+class TileRunner {
+ public:
+  explicit TileRunner(const TiledCall& call);
+  TileRunner(const TileRunner&) = delete;
+  TileRunner& operator=(const TileRunner&) = delete;
+  ~TileRunner();
+
+  /// Computes the block that starts at that row and column past `origin`. For a program with a reduction, it returns
+  /// the elements to reduce: dense, in their compute type, and valid until the next call.
+  const void* run(const MapOffsets& origin, int64_t row, int64_t column, int64_t rows, int64_t columns);
+
+ private:
+  Pitch pitch_of(std::size_t k) const { return {call_.blocking.rows.strides[k], call_.blocking.columns.strides[k]}; }
+
+  // Most programs fit here, so that a thread which joins in late needn't allocate.
+  alignas(kLineBytes) std::array<std::byte, 32 * kTileElements> own_memory_;
+  const TiledCall& call_;
+  const TileProgram& program_;
+  std::optional<Scratch> more_memory_;
+  SmallVector<void*, 128> places_;
+  std::array<std::byte*, std::tuple_size_v<MapOffsets>> blocks_;  // where each operand's latest block starts
+  int64_t rows_ = 0;
+  int64_t columns_ = 0;
+};
+
+}  // namespace ndops::cpu
