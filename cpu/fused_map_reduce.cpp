@@ -12,7 +12,7 @@ constexpr int64_t kEnoughTasks = 64;
 /// The rows that are folded in the compute type before the wider totals take them over.
 constexpr int64_t kFoldedRows = 128;
 /// Reductions shorter than this run side by side, as columns, even if each lies contiguous.
-constexpr int64_t kShortReduction = 16;
+constexpr int64_t kShortReduction = 8;
 
 /// The innermost kept and reduced axes are those of `blocking`: its columns are the kept one if `as_columns`.
 struct Nest {
@@ -53,7 +53,7 @@ class MapReduction {
         nest_(nest),
         tiled_(call, operands, nest.blocking),
         folds_(folds_for<T>(mode)),
-        is_mean_(mode == ReduceMode::kMean),
+        mode_(mode),
         along_(nest.as_columns ? nest.blocking.rows : nest.blocking.columns),
         across_(nest.as_columns ? nest.blocking.columns : nest.blocking.rows),
         width_(nest.as_columns ? nest.blocking.block_columns : nest.blocking.block_rows),
@@ -73,9 +73,7 @@ class MapReduction {
     for (int64_t number = 0; parts_ > 1 && number < blocks_; ++number) {
       Wide<T>* const totals = partial.as<Wide<T>>() + (number * parts_ * width_);
       const Block block = block_at(number);
-      for (int64_t part = 1; part < parts_; ++part) {
-        for (int64_t k = 0; k < block.width; ++k) totals[k] = folds_.combine(totals[k], totals[(part * width_) + k]);
-      }
+      folds_for<Wide<T>>(mode_).columns(totals, totals + width_, width_, parts_ - 1, block.width);
       store(block, totals);
     }
   }
@@ -118,9 +116,7 @@ class MapReduction {
         const int64_t depth = std::min(depth_, along_.extent - at);
         if (!nest_.as_columns) {
           const auto* const x = static_cast<const T*>(runner.run(origin, block.first, at, block.width, depth));
-          for (int64_t k = 0; k < block.width; ++k) {
-            totals[k] = folds_.combine(totals[k], folds_.row(x + (k * depth), depth));
-          }
+          folds_.rows(totals, x, depth, block.width, depth);
           continue;
         }
         if (pending == 0) std::fill_n(recent.begin(), block.width, folds_.identity);
@@ -134,7 +130,8 @@ class MapReduction {
   }
 
   void store(const Block& block, Wide<T>* totals) const {
-    for (int64_t k = 0; is_mean_ && k < block.width; ++k) totals[k] /= static_cast<Wide<T>>(nest_.length);
+    for (int64_t k = 0; mode_ == ReduceMode::kMean && k < block.width; ++k)
+      totals[k] /= static_cast<Wide<T>>(nest_.length);
     alignas(64) std::array<std::byte, kTileElements * sizeof(Wide<T>)> narrowed;
     const void* finished = totals;
     if (narrow_ != nullptr) {
@@ -153,7 +150,7 @@ class MapReduction {
   const Folds<T>& folds_;
   ConvertRow narrow_ = row_converter(out_.dtype(), data_type_of<Wide<T>>());
   CopyBlock scatter_ = block_copier(size_of(out_.dtype()));
-  bool is_mean_;
+  ReduceMode mode_;
   const MapAxis& along_;
   const MapAxis& across_;
   int64_t width_;
