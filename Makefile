@@ -93,7 +93,7 @@ bench-bindings: build
 bench:
 	@tools/install_packages.sh build bench python
 	cmake --preset $(PRESET) -DNDOPS_BUILD_TESTS=OFF -DNDOPS_BUILD_PYTHON=ON -DPython_EXECUTABLE="$$(tools/python_env.sh)"
-	$(BUILD) --target ndops_python ndops_limits
+	$(BUILD) --target ndops_python ndops_peers
 	python=$$(tools/python_env.sh models) && "$$python" bench/peers/main.py --build $(BUILD_DIR) $(ARGS)
 
 bench-kernels:

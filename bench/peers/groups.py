@@ -13,7 +13,8 @@ GROUPS = [
     model_rows.THIN_PRODUCTS,
     model_rows.RESNET18,
     model_rows.MODELS,
-    startup_rows.GROUP,
+    startup_rows.NATIVE,
+    startup_rows.IN_PYTHON,
     training_rows.GROUP,
     # No kernel is tuned on these, so they show whether the others' figures carry over.
     Group("held-out-eager", "Held out: eager ops", eager_rows.HELD_OUT),

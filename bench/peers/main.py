@@ -33,7 +33,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
     add = parser.add_argument
     add("filters", nargs="*", metavar="REGEX", help="only the rows whose group/name matches one; see --list")
     add("--list", action="store_true", help="print the rows' names")
-    add("--build", type=Path, default=Path("build/release"), help="has the targets ndops_python and ndops_limits built")
+    add("--build", type=Path, default=Path("build/release"), help="has the targets ndops_python and ndops_peers built")
     add("--rounds", type=positive, default=7)
     add("--milliseconds", type=positive, default=40, help="of calls in each turn")
     add("--threads", type=positive, help="for every engine; by default, as many as ndops would take")
@@ -54,7 +54,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
             parser.error(f"no row matches '{pattern.pattern}'; --list names them")
     options.build = options.build.resolve()
     if not options.list and not (options.build / "lib" / "ndops_limits.so").exists():
-        parser.error(f"build the targets ndops_python and ndops_limits in {options.build}, as `make bench` does")
+        parser.error(f"build the targets ndops_python and ndops_peers in {options.build}, as `make bench` does")
     return options, [key for key in ROWS if any(pattern.search(key) for pattern in patterns)]
 
 
@@ -62,7 +62,7 @@ def environment_for(options: argparse.Namespace, scratch: str) -> dict[str, str]
     environment = {name: value for name, value in os.environ.items() if name != "OMP_WAIT_POLICY"}
     environment |= {
         "PYTHONPATH": str(options.build / "python"),
-        "NDOPS_LIMITS_LIBRARY": str(options.build / "lib" / "ndops_limits.so"),
+        "NDOPS_BUILD_DIR": str(options.build),
         "TMPDIR": scratch,
     }
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):

@@ -4,6 +4,7 @@ import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,6 +54,11 @@ def engine_of(contestant: str) -> str:
 def thread_count() -> int:
     """That of every engine. It is known only in their processes."""
     return int(os.environ["OMP_NUM_THREADS"])
+
+
+def build_dir() -> Path:
+    """Likewise."""
+    return Path(os.environ["NDOPS_BUILD_DIR"])
 
 
 @functools.lru_cache(maxsize=4)

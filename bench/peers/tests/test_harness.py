@@ -9,11 +9,13 @@ from xml.etree import ElementTree
 
 import contest
 import numpy as np
+import onnx
 import pytest
 import report
 from engine import Engine, EngineError
 from groups import GROUPS, ROWS
 from rows import Group, Row
+from startup_rows import startup_work
 
 MAIN = Path(__file__).resolve().parents[1] / "main.py"
 BUILD = Path(os.environ["NDOPS_BUILD_DIR"])
@@ -40,6 +42,21 @@ def test_a_bad_argument_is_named(arguments):
     run = bench(*arguments)
     assert run.returncode == 2
     assert arguments[-1] in run.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize("engine", ["ndops", "onnxruntime"])
+@pytest.mark.parametrize("in_python", [False, True])
+def test_each_program_that_is_started_gives_the_first_result_and_its_peak(engine, in_python, tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path.parent))
+    text = """<ir_version: 8, opset_import: ["": 17]>
+        pick (float[3, 2] x, int64[1] i) => (float[1, 2] y, float[3, 2] a) { y = Gather(x, i) a = Neg(x) }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "pick.onnx")
+    feeds = {"x": np.arange(6, dtype=np.float32).reshape(3, 2), "i": np.array([2])}
+    work = startup_work(engine, tmp_path / "pick.onnx", feeds, in_python)
+    assert work.result().tolist() == [4, 5]
+    work.call()
+    assert 1e6 < work.finish() < 1e9
 
 
 def test_no_two_rows_share_a_name():

@@ -1,14 +1,17 @@
-"""The program whose start-up is timed: first_result.py ENGINE THREADS MODEL FOLDER NAME...
+"""What job.h describes, from Python, with the engine's name as a further first argument."""
 
-It reads each named input from FOLDER, runs the model once and prints a line. Then it leaves the results in FOLDER.
-"""
+# ruff: noqa: PTH123 (importing pathlib would be timed)
 
 import sys
 
 import numpy as np
 
-engine, threads, model, folder, *names = sys.argv[1:]
-feeds = {name: np.load(f"{folder}/{name}.npy") for name in names}
+engine, threads, model, folder = sys.argv[1:]
+with open(f"{folder}/inputs.txt") as lines:
+    feeds = {
+        name: np.fromfile(f"{folder}/{name}", dtype).reshape(tuple(map(int, shape)))
+        for name, dtype, *shape in map(str.split, lines)
+    }
 if engine == "ndops":
     import ndops
 
@@ -25,7 +28,6 @@ else:
     result = session.run(None, feeds)[0]
 print(flush=True)
 
-# getrusage's peak would start from the parent's.
-with open("/proc/self/status") as status:  # noqa: PTH123 (importing pathlib would be timed)
+with open("/proc/self/status") as status:
     print(next(int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM")))
-np.save(f"{folder}/result.npy", result)
+result.tofile(f"{folder}/result")
