@@ -4,6 +4,7 @@
 #include "cpu/registration.h"
 #include "cpu/threshold.h"
 #include "ndops/array/parallel.h"
+#include "ops/replaces_input.h"
 
 namespace ndops::cpu {
 namespace {
@@ -145,7 +146,7 @@ std::shared_ptr<const void> pack_weights(const ArrayView& weights, const Args& /
 NDOPS_CPU_KERNEL(matrix_product, {.run = matrix_product,
                                   .strided_inputs = true,
                                   .takes_halves = true,
-                                  .prepare = pack_weights,
+                                  .prepare = ReplacesInput{pack_weights},
                                   .prepared_input = 1});
 
 [[maybe_unused]] const bool kFusedIsRegistered = register_kernel("fused.product", DeviceKind::kCpu,
@@ -153,7 +154,7 @@ NDOPS_CPU_KERNEL(matrix_product, {.run = matrix_product,
                                                                   .strided_inputs = true,
                                                                   .takes_halves = true,
                                                                   .accepts = computes_in_float32,
-                                                                  .prepare = pack_weights,
+                                                                  .prepare = ReplacesInput{pack_weights},
                                                                   .prepared_input = 1});
 
 }  // namespace

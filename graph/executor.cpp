@@ -80,7 +80,7 @@ Arrays Plan::run(ArraySpan inputs, Profiler* profiler) const {
 
   SmallVector<std::byte*, 32> bases;
   for (std::size_t k = 0; k < arrays.size(); ++k)
-    bases.push_back(ArrayAccess::acquire(*arrays[k], device, access_to(k)));
+    bases.push_back(arrays[k] != nullptr ? ArrayAccess::acquire(*arrays[k], device, access_to(k)) : nullptr);
   const auto launch_some = [&](std::span<std::byte* const> at, std::size_t first, std::size_t end) {
     launch_steps(std::span(steps).subspan(first, end - first), at, weights, device, profiler);
   };

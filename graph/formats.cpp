@@ -10,8 +10,8 @@ namespace {
 enum class Format : std::uint8_t { kNdg, kOnnx, kSameDiff, kUnknown };
 
 Format format_of(const ModelFile& file) {
-  const std::string_view start(reinterpret_cast<const char*>(file.bytes.data()),
-                               std::min<std::size_t>(file.bytes.size(), 8));
+  const ModelFile::Piece first = file.piece(0, std::min<std::uint64_t>(file.size(), 8));
+  const std::string_view start(reinterpret_cast<const char*>(first.bytes.data()), first.bytes.size());
   if (start.size() < 8) return Format::kUnknown;
   if (start.ends_with("NDG1")) return Format::kNdg;
   // A bare FlatBuffer starts with the small offset of its root. A protocol buffer starts with a field's tag, which is
@@ -23,7 +23,7 @@ Format format_of(const ModelFile& file) {
 
 Program read_model(const ModelFile& file) {
   try {
-    const Format format = format_of(file);
+    const Format format = file.unread ? Format::kNdg : format_of(file);
     if (format == Format::kNdg) return read_ndg(file);
     if (format == Format::kOnnx) return import_onnx(file);
     if (format == Format::kSameDiff) return import_samediff(file);
@@ -33,14 +33,38 @@ Program read_model(const ModelFile& file) {
   }
 }
 
+ModelFile open_model(const std::filesystem::path& path) {
+  // Reading a small file whole costs little time and memory, and holds no descriptor.
+  constexpr std::size_t kLargestReadWhole = std::size_t{8} << 20U;
+  // Copying a new model over a mapped one kills the process, so only what might not fit into memory is mapped.
+  constexpr std::size_t kLargestCopied = std::size_t{1} << 30U;
+  std::error_code unknown;
+  if (const std::uintmax_t size = std::filesystem::file_size(path, unknown);
+      !unknown && size > kLargestReadWhole && size <= kLargestCopied) {
+    ModelFile file{{}, nullptr, path, false, std::make_shared<const OpenFile>(path)};
+    try {
+      if (format_of(file) == Format::kNdg) return file;
+    } catch (const Error& error) {
+      rethrow_on_file("read", path, error);
+    }
+  }
+  const auto whole = std::make_shared<const MappedFile>(path, kLargestCopied);
+  return {whole->bytes(), whole, path, whole->bytes().size() > kLargestCopied};
+}
+
 }  // namespace
 
+ModelFile::Piece ModelFile::piece(std::uint64_t offset, std::size_t count) const {
+  if (!unread) return {bytes.subspan(offset, count), owner};
+  const auto copy = std::make_shared<const Scratch>(count);
+  unread->read(offset, {copy->as<std::byte>(), count});
+  return {{copy->as<std::byte>(), count}, copy};
+}
+
 Program load_model(const std::filesystem::path& path) {
-  // Copying a new model over a mapped one kills the process, so only what would be costly to read is mapped.
-  constexpr std::size_t kLargestCopied = std::size_t{1} << 30U;
-  const auto file = std::make_shared<const MappedFile>(path, kLargestCopied);
+  const ModelFile file = open_model(path);
   try {
-    return read_model({file->bytes(), file, path, file->bytes().size() > kLargestCopied});
+    return read_model(file);
   } catch (const Error& error) {
     rethrow_on_file("load", path, error);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/open_file.h"
 #include "graph/program.h"
 
 // The files that graphs come from. A reader throws an Error that says what is wrong; its caller adds the file's name,
@@ -8,11 +9,22 @@
 namespace ndops {
 
 struct ModelFile {
+  struct Piece {
+    std::span<const std::byte> bytes;
+    std::shared_ptr<const void> owner;
+  };
+
+  std::uint64_t size() const { return unread ? unread->size() : bytes.size(); }
+  /// Bytes that lie within the size, aligned as their offset is.
+  Piece piece(std::uint64_t offset, std::size_t count) const;
+
   std::span<const std::byte> bytes;   ///< Aligned to kAlignment.
   std::shared_ptr<const void> owner;  ///< Keeps the bytes alive.
   std::filesystem::path path;         ///< Empty for a model that came from memory.
   /// Whether the bytes are mapped, so that reading them is costly and the file could change under them.
   bool is_mapped = false;
+  /// Set in place of the bytes for an .ndg file that is read as it is needed.
+  std::shared_ptr<const OpenFile> unread = nullptr;
 };
 
 /// Tells the format from the first bytes.

@@ -92,7 +92,6 @@ PlanSummary Graph::plan(ArraySpan inputs) const {
 PlanSummary Graph::prepare(ArraySpan inputs) const {
   const State::Selection& whole = state_->whole();
   const std::shared_ptr<const Stretch> stretch = state_->first_stretch(whole, inputs);
-  for (const Program::Weight& weight : whole.program.weights) weight.checked();
   PlanSummary summary = summary_of(*stretch, whole.program);
   summary.prepared_weights -=
       static_cast<int>(std::ranges::count(stretch->plan.weight_work.current().prepared, nullptr));
@@ -118,7 +117,7 @@ Graph Graph::with_weights(const NamedArrays& weights) const {
     require(array.spec() == weight.array.spec(), "weight '", name, "' must be ", weight.array.spec(), ", not ",
             array.spec());
     weight.array = array;
-    weight.check = nullptr;
+    weight.deferred = nullptr;
   }
   return Graph(std::move(program), state_->options);
 }

@@ -121,16 +121,18 @@ Arrays Graph::State::run_checked(const Selection& selection, ArraySpan inputs, P
   const Program& needed = selection.program;
   bool is_followed = Tracer::current() != nullptr || TrainingMode::current() != nullptr ||
                      std::ranges::any_of(inputs, detail::is_on_open_tape);
-  for_each_used_weight(needed, [&](const Program::Weight& weight) {
-    const NDArray& array = weight.checked();
-    is_followed = is_followed || (has_followed_weights_ && detail::is_on_open_tape(array));
-  });
+  if (has_followed_weights_) {
+    for_each_used_weight(needed, [&](const Program::Weight& weight) {
+      is_followed = is_followed || detail::is_on_open_tape(weight.array);
+    });
+  }
   const Device device = device_for(inputs);
   std::optional<DeviceScope> scope;
   if (!device.is_cpu()) scope.emplace(device);
 
   Arrays outputs;
   if (is_followed || options.check_nan) {
+    for_each_used_weight(needed, [](const Program::Weight& weight) { weight.checked(); });
     Arrays sources(inputs);
     for (const Program::Weight& weight : needed.weights) sources.push_back(weight.array);
     if (Tracer::is_making_a_graph()) {

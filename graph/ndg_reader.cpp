@@ -4,12 +4,12 @@
 #include <cstring>
 #include <set>
 
-#include "array/file_error.h"
+#include "graph/deferred_weight.h"
 #include "graph/formats.h"
 #include "graph/ndg_format.h"
 #include "ndops/ops/registry.h"
 #include "ops/binding.h"
-#include "ops/expansion.h"
+#include "ops/dispatch.h"
 
 namespace ndops {
 namespace {
@@ -19,24 +19,26 @@ static_assert(static_cast<int>(ndg::ArgKind::MAX) == static_cast<int>(ArgKind::k
                   static_cast<int>(ndg::InputShapes::MAX) == static_cast<int>(Program::Shapes::kHints),
               "the file's enums are the library's");
 
-using Bytes = std::span<const std::byte>;
 template <class T>
 using List = flatbuffers::Vector<flatbuffers::Offset<T>>;
 
 struct Sections {
   const ndg::Graph* description;
   std::uint64_t description_bytes;
-  Bytes data;
+  std::shared_ptr<const void> description_owner;
+  std::uint64_t data_offset;
+  std::uint64_t data_bytes;
 };
 
-Sections verified_sections(Bytes bytes) {
+Sections verified_sections(const ModelFile& file) {
   ndg::Trailer trailer{};
-  const std::size_t body = bytes.size() - std::min(bytes.size(), sizeof(trailer));
-  std::memcpy(&trailer, bytes.data() + body, bytes.size() - body);
+  const std::uint64_t body = file.size() - std::min<std::uint64_t>(file.size(), sizeof(trailer));
+  std::memcpy(&trailer, file.piece(body, file.size() - body).bytes.data(), file.size() - body);
   require(body > 0 && trailer.end_mark == ndg::kEndMark, "it is cut short, or has been added to");
   require(trailer.description_bytes < FLATBUFFERS_MAX_BUFFER_SIZE && ndg::aligned(trailer.description_bytes) <= body,
           "its description is longer than the file");
   const std::size_t padded = ndg::aligned(trailer.description_bytes);
+  const auto [bytes, owner] = file.piece(0, padded);
   require(XXH3_64bits_withSeed(bytes.data(), padded, trailer.description_bytes) == trailer.checksum,
           "it is damaged: its checksum doesn't match");
 
@@ -50,25 +52,14 @@ Sections verified_sections(Bytes bytes) {
   require(format >= 1 && format <= ndg::kFormatVersion, "it has format version ", format, " (written by ",
           description->producer() != nullptr ? description->producer()->str() : "an unknown program",
           "), and this ndops reads up to version ", ndg::kFormatVersion);
-  return {description, trailer.description_bytes, bytes.first(body).subspan(padded)};
-}
-
-/// What is wrong with a weight's bytes, if anything.
-std::string fault_in(const std::string& name, DataType dtype, Bytes padded, std::uint64_t checksum) {
-  if (XXH3_64bits(padded.data(), padded.size()) != checksum) {
-    return text("it is damaged: the checksum of weight '", name, "' doesn't match");
-  }
-  if (dtype == kBool && std::ranges::any_of(padded, [](std::byte flag) { return flag > std::byte{1}; })) {
-    return text("weight '", name, "' holds a bool that is neither 0 nor 1");
-  }
-  return {};
+  return {description, trailer.description_bytes, owner, padded, body - padded};
 }
 
 class Reader {
  public:
   explicit Reader(const ModelFile& file)
       : file_(file),
-        sections_(verified_sections(file.bytes)),
+        sections_(verified_sections(file)),
         room_(sections_.description_bytes),
         values_left_(static_cast<int64_t>(sections_.description_bytes / 2) + kFreeValues) {}
 
@@ -89,7 +80,7 @@ class Reader {
     require(description.input_shapes() <= ndg::InputShapes::MAX, "its inputs' shapes have an unknown meaning");
     program.input_shapes = static_cast<Program::Shapes>(description.input_shapes());
     for (const ndg::Weight* const stored : *description.weights()) program.weights.push_back(weight(*stored));
-    require(data_read_ == sections_.data.size(), "its data is longer than its weights");
+    require(data_read_ == sections_.data_bytes, "its data is longer than its weights");
     read_body(program, *description.nodes(), *description.outputs());
     for (const ndg::NamedValue* const named : *description.named_values()) {
       program.named_values.emplace(string(named->name()), named->value());
@@ -170,24 +161,12 @@ class Reader {
     const ValueInfo declared = info(stored.name(), *stored.type());
     const ShapeInfo layout(declared.dtype, declared.shape.to_shape());
     const std::size_t size = ndg::aligned(layout.byte_size());
-    require(stored.offset() == data_read_ && size <= sections_.data.size() - data_read_, "weight '", declared.name,
+    require(stored.offset() == data_read_ && size <= sections_.data_bytes - data_read_, "weight '", declared.name,
             "' doesn't lie where it should in the file");
     require(stored.role() <= ndg::WeightRole::MAX, "weight '", declared.name, "' has an unknown role");
-    const Bytes padded = sections_.data.subspan(std::exchange(data_read_, data_read_ + size), size);
-    Program::Weight result{declared.name, NDArray::wrap_read_only(padded.data(), layout, [owner = file_.owner] {}),
-                           static_cast<WeightRole>(stored.role())};
-    result.array.freeze();
-    // Planning alone reads the small ones.
-    if (file_.is_mapped && layout.size() > kLargestFolded) {
-      result.check =
-          std::make_shared<const DeferredCheck>([declared, padded, checksum = stored.checksum(), path = file_.path] {
-            const std::string fault = fault_in(declared.name, declared.dtype, padded, checksum);
-            if (!fault.empty()) fail_on_file("load", path, fault);
-          });
-    } else if (const std::string fault = fault_in(declared.name, declared.dtype, padded, stored.checksum());
-               !fault.empty()) {
-      fail(fault);
-    }
+    const std::uint64_t offset = sections_.data_offset + std::exchange(data_read_, data_read_ + size);
+    Program::Weight result{declared.name, {}, static_cast<WeightRole>(stored.role())};
+    DeferredWeight::attach(result, file_, {declared.name, layout, offset, stored.checksum()});
     return result;
   }
 

@@ -36,6 +36,7 @@ struct PlanSource {
   NDArray array;
   /// A weight is part of the plan. Of the others it takes only the layouts, and they are its inputs.
   bool is_weight = false;
+  std::shared_ptr<const DeferredWeight> deferred = nullptr;
 };
 
 /// What the plans of one run are made with.

@@ -25,9 +25,12 @@ class Planner {
       const bool is_source = slot < list.input_count;
       const NDArray& array = is_source ? sources[slot].array : list.slots[slot].constant;
       if (!array.defined()) continue;
-      places_[slot] = is_source && !sources[slot].is_weight
-                          ? add_block(array.shape_info(), Kind::kInput, plan_.input_count++)
-                          : add_block(array.shape_info(), Kind::kFixed, plan_.weight_work.add_source(array, is_source));
+      if (is_source && !sources[slot].is_weight) {
+        places_[slot] = add_block(array.shape_info(), Kind::kInput, plan_.input_count++);
+      } else {
+        const int value = plan_.weight_work.add_source(array, is_source, is_source ? sources[slot].deferred : nullptr);
+        places_[slot] = add_block(array.shape_info(), Kind::kFixed, value);
+      }
     }
   }
 
@@ -145,6 +148,9 @@ class Planner {
     if (options_.prepare_weights && step.kernel->prepare && !step.detours_to_host && input < step.inputs.size() &&
         is_of_kind(step.inputs[input], Kind::kFixed)) {
       step.prepared = plan_.weight_work.prepare(step, in_weight_work(step.inputs[input]));
+      if (const int value = plan_.weight_work.stand_in(step.prepared); value >= 0) {
+        step.inputs[input] = add_block(step.inputs[input].info, Kind::kFixed, value);
+      }
     }
     return plan_.steps.emplace_back(std::move(step)).outputs;
   }

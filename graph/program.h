@@ -7,21 +7,7 @@
 
 namespace ndops {
 
-/// The test of a mapped weight's checksum, which is put off until something reads the weight.
-class DeferredCheck {
- public:
-  explicit DeferredCheck(std::function<void()> check) : check_(std::move(check)) {}
-  /// Throws each time if the check fails.
-  void ensure() const {
-    if (has_passed_.load(std::memory_order_acquire)) return;
-    check_();
-    has_passed_.store(true, std::memory_order_release);
-  }
-
- private:
-  std::function<void()> check_;
-  mutable std::atomic<bool> has_passed_{false};
-};
+class DeferredWeight;
 
 /// What a graph computes: the part that is traced, imported, saved and loaded. A subgraph has no weights; whatever it
 /// uses from around it is among its inputs, whose names and types mean nothing.
@@ -36,12 +22,11 @@ struct Program {
     std::string name;
     NDArray array;
     WeightRole role = WeightRole::kConstant;
-    std::shared_ptr<const DeferredCheck> check = nullptr;
+    /// Set if the elements may still be in the file. Whoever replaces the array must clear it.
+    std::shared_ptr<const DeferredWeight> deferred = nullptr;
 
-    const NDArray& checked() const {
-      if (check) check->ensure();
-      return array;
-    }
+    /// The array, once its elements are there and have been tested. Without this, only its layout may be used.
+    const NDArray& checked() const;
   };
   /// What the inputs' shapes mean.
   enum class Shapes : std::uint8_t {
@@ -51,6 +36,10 @@ struct Program {
   };
 
   int source_count() const { return static_cast<int>(inputs.size() + weights.size()); }
+  /// Null unless the value is a weight.
+  const Weight* weight_at(int value) const {
+    return value >= std::ssize(inputs) && value < source_count() ? &weights[value - inputs.size()] : nullptr;
+  }
   bool uses(int value) const { return last_use[value] != kUnused; }
 
   /// Checks that every number refers to an earlier value, and fills in the fields at the end.

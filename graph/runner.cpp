@@ -21,6 +21,12 @@ void add_layouts(CallKey& key, const Program& program, int first, ArraySpan arra
   }
 }
 
+/// A value for use outside a plan. Plans fetch the weights that they need themselves.
+const NDArray& with_elements(const Program& program, const Frame& frame, int value) {
+  const Program::Weight* const weight = program.weight_at(value);
+  return weight != nullptr ? weight->checked() : frame.array(value);
+}
+
 /// Runs the subgraphs of one node by their own plans.
 class PlannedSubgraphs final : public SubgraphRunner {
  public:
@@ -87,7 +93,7 @@ Arrays Runner::run(const Program& program, CallKey key, ArraySpan inputs,
   }
   Arrays results;
   for (const int value : program.output_values)
-    results.push_back(value == Program::kAbsent ? unneeded_output() : frame.array(value));
+    results.push_back(value == Program::kAbsent ? unneeded_output() : with_elements(program, frame, value));
   return results;
 }
 
@@ -95,7 +101,7 @@ Arrays Runner::run_alone(const Program& program, const GraphNode& node, const Fr
   Arrays operands;
   SmallVector<Stability, 16> stabilities;
   for (const int input : node.inputs) {
-    operands.push_back(input == Program::kAbsent ? NDArray() : frame.array(input));
+    operands.push_back(input == Program::kAbsent ? NDArray() : with_elements(program, frame, input));
     stabilities.push_back(operands.back().defined() ? frame.stability(input) : Stability::kLayout);
   }
   const bool is_loop = node.op == &while_op();

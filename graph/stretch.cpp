@@ -61,7 +61,8 @@ class StretchPlanner {
     const NDArray& array = frame_.array(value);
     const Stability stability = frame_.stability(value);
     if (!array.defined() || is_list(array) || stability == Stability::kElements) return entry->second = array;
-    sources_.push_back({array, stability == Stability::kBuffer});
+    const Program::Weight* const weight = program_.weight_at(value);
+    sources_.push_back({array, stability == Stability::kBuffer, weight != nullptr ? weight->deferred : nullptr});
     if (stability == Stability::kLayout) inputs_.push_back(value);
     return entry->second = expander_.add_input(array);
   }

@@ -4,7 +4,8 @@
 #include <mutex>
 
 #include "array/array_access.h"
-#include "ops/execution.h"
+#include "graph/deferred_weight.h"
+#include "ops/replaces_input.h"
 
 namespace ndops {
 namespace {
@@ -38,17 +39,6 @@ CallKey identity_of(const NDArray& source, bool is_weight) {
   return key;
 }
 
-const Arrays& arrays_in(const std::shared_ptr<const void>& value) { return *static_cast<const Arrays*>(value.get()); }
-
-Arrays run_step(const Step& step, ArraySpan inputs, Device device) {
-  ArrayPointers pointers;
-  for (const NDArray& input : inputs) pointers.push_back(&input);
-  Arrays outputs;
-  for (const Place& output : step.outputs) outputs.push_back(ArrayAccess::allocate(output.info, device));
-  naming_step(step, [&] { run_kernel(*step.op, pointers, step.args, {}, device, outputs); });
-  return outputs;
-}
-
 }  // namespace
 
 NDArray array_at(const Place& place, const NDArray& base) {
@@ -67,9 +57,9 @@ std::shared_ptr<WeightResults::Entry> WeightResults::share(const CallKey& key) {
   return shared;
 }
 
-int WeightWork::add_source(const NDArray& array, bool is_weight) {
+int WeightWork::add_source(const NDArray& array, bool is_weight, std::shared_ptr<const DeferredWeight> deferred) {
   // A constant may be a view of a weight, so one that is known by its buffer must be followed by its version too.
-  values_.push_back({.source = array, .is_weight = is_weight || !is_compared(array)});
+  values_.push_back({.source = array, .is_weight = is_weight || !is_compared(array), .deferred = std::move(deferred)});
   return static_cast<int>(values_.size()) - 1;
 }
 
@@ -85,20 +75,28 @@ void WeightWork::add_to_key(CallKey& key, const Place& place) {
   key.add(place.info.buffer());
 }
 
+int WeightWork::add_call(Step step, const CallKey& key, bool is_preparation) {
+  std::shared_ptr<Entry> entry = results_->share(key);
+  const auto [known, is_new] = call_with_entry_.try_emplace(entry.get(), static_cast<int>(calls_.size()));
+  if (!is_new) return known->second;
+  for (Place& output : step.outputs) {
+    output.base = static_cast<int>(values_.size());
+    values_.push_back({.source = {}, .call = known->second});
+  }
+  calls_.push_back({std::move(step), std::move(entry), is_preparation, is_preparation});
+  return known->second;
+}
+
 int WeightWork::add_step(Step step) {
   CallKey key;
   key.add(step.kernel);
   key.add(device_);
   key.add(step.args);
   for (const Place& input : step.inputs) add_to_key(key, input);
-  const auto first = static_cast<int>(values_.size());
-  for (Place& output : step.outputs) {
-    key.add(output.info.buffer());
-    output.base = static_cast<int>(values_.size());
-    values_.push_back({.source = {}, .call = static_cast<int>(calls_.size())});
-  }
-  calls_.push_back({std::move(step), results_->share(key)});
-  return first;
+  for (const Place& output : step.outputs) key.add(output.info.buffer());
+  ++step_count_;
+  const int call = add_call(std::move(step), key, false);
+  return calls_[call].step.outputs[0].base;
 }
 
 int WeightWork::hold(int value) {
@@ -115,9 +113,26 @@ int WeightWork::prepare(const Step& step, const Place& input) {
   key.add(device_);
   key.add(step.args);
   add_to_key(key, input);
-  hold(input.base);
-  preparations_.push_back({{step.op, step.node, step.kernel, step.args, {input}, {}}, results_->share(key)});
+  preparations_.push_back(add_call({step.op, step.node, step.kernel, step.args, {input}, {{input.info}}}, key, true));
   return static_cast<int>(preparations_.size()) - 1;
+}
+
+int WeightWork::stand_in(int prepared) const {
+  const Step& step = calls_[preparations_[prepared]].step;
+  const Kernel& kernel = *step.kernel;
+  const ShapeInfo& input = step.inputs[0].info;
+  // A launch reads what it has to copy for the kernel, and a device's queue follows every array of a plan.
+  const bool is_copied =
+      (!kernel.strided_inputs && !input.is_contiguous()) || (!kernel.takes_halves && is_half(input.dtype()));
+  return replaces_input(kernel) && !is_copied && device_.is_cpu() ? step.outputs[0].base : -1;
+}
+
+bool WeightWork::is_unread(int value) const { return values_[value].deferred && !values_[value].deferred->is_ready(); }
+
+const NDArray& WeightWork::array_of(int value) const {
+  if (is_source(value)) return values_[value].source;
+  const Call& call = calls_[values_[value].call];
+  return made_by(call).outputs[value - call.step.outputs[0].base];
 }
 
 WeightWork::Stamps WeightWork::stamps() const {
@@ -140,77 +155,21 @@ bool WeightWork::is_current(const Call& call, const Stamps& stamps) {
   return call.entry->stamp == stamps[call.step.outputs[0].base];
 }
 
-/// Only the results that a run reads are kept. Those on the way to them go after their last use.
-void WeightWork::refresh(const Stamps& stamps) const {
-  auto last_user = SmallVector<int, 32>::filled(calls_.size(), -1);
-  const auto must_run = [&](int k) {
-    return (calls_[k].is_held || last_user[k] >= 0) && !is_current(calls_[k], stamps);
-  };
-  const auto for_each_producer = [&](int k, const auto& visit) {
-    for (const Place& input : calls_[k].step.inputs) {
-      if (input.base >= 0 && values_[input.base].call >= 0) visit(values_[input.base].call);
-    }
-  };
-  for (int k = step_count(); k-- > 0;) {
-    if (must_run(k))
-      for_each_producer(k, [&](int producer) { last_user[producer] = std::max(last_user[producer], k); });
-  }
-
-  auto made = SmallVector<std::shared_ptr<const void>, 8>::filled(calls_.size());
-  for (int k = 0; k < step_count(); ++k) {
-    const auto& [step, entry, is_held] = calls_[k];
-    if (must_run(k)) {
-      entry->set(0, nullptr);  // first, so that its memory can serve again
-      Arrays inputs;
-      for (const Place& input : step.inputs) {
-        if (input.base < 0) {
-          inputs.emplace_back();
-        } else if (const Value& value = values_[input.base]; value.call < 0) {
-          inputs.push_back(array_at(input, value.source));
-        } else {
-          inputs.push_back(
-              array_at(input, arrays_in(made[value.call])[input.base - calls_[value.call].step.outputs[0].base]));
-        }
-      }
-      made[k] = std::make_shared<const Arrays>(run_step(step, inputs, device_));
-      if (is_held) entry->set(stamps[step.outputs[0].base], made[k]);
-    } else if (last_user[k] >= 0) {
-      made[k] = entry->value;
-    }
-    for_each_producer(k, [&](int producer) {
-      if (last_user[producer] == k) made[producer] = nullptr;
-    });
-  }
-}
-
 WeightWork::Current WeightWork::current() const {
   Current current;
-  if (calls_.empty() && preparations_.empty()) {
-    for (const int value : held_) current.held.push_back(&values_[value].source);
-    return current;
+  const bool lacks_weights = std::ranges::any_of(held_, [&](int value) { return is_unread(value); });
+  std::unique_lock lock(results_->values_mutex_, std::defer_lock);
+  if (!calls_.empty() || lacks_weights) {
+    const Stamps now = stamps();
+    lock.lock();
+    const auto is_stale = [&](const Call& call) { return call.is_held && !is_current(call, now); };
+    if (lacks_weights || std::ranges::any_of(calls_, is_stale)) refresh(now);
   }
-  const Stamps now = stamps();
-  const std::lock_guard lock(results_->values_mutex_);
-  if (std::ranges::any_of(calls_, [&](const Call& call) { return call.is_held && !is_current(call, now); }))
-    refresh(now);
-  for (const int value : held_) {
-    if (is_source(value)) {
-      current.held.push_back(&values_[value].source);
-    } else {
-      const Call& call = calls_[values_[value].call];
-      current.held.push_back(
-          &arrays_in(current.owners.emplace_back(call.entry->value))[value - call.step.outputs[0].base]);
-    }
+  for (const Call& call : calls_) {
+    if (call.is_held) current.owners.push_back(call.entry->value);
   }
-  for (const auto& [step, entry, is_held] : preparations_) {
-    const Place& input = step.inputs[0];
-    if (entry->stamp != now[input.base]) {
-      entry->set(0, nullptr);
-      std::byte* const base = ArrayAccess::acquire(*current.held[values_[input.base].held], device_, Access::kRead);
-      entry->set(now[input.base], step.kernel->prepare({base + input.offset, &input.info}, step.args));
-    }
-    current.prepared.push_back(current.owners.emplace_back(entry->value).get());
-  }
+  for (const int value : held_) current.held.push_back(array_of(value).defined() ? &array_of(value) : nullptr);
+  for (const int call : preparations_) current.prepared.push_back(made_by(calls_[call]).prepared.get());
   return current;
 }
 

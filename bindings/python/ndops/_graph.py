@@ -222,7 +222,7 @@ def _ports(ports: dict[str, Spec]) -> str:
 def load(path: str | os.PathLike[str] | bytes | bytearray | memoryview) -> Graph:
     """The graph in an .ndg, ONNX or SameDiff file, whatever its extension, or in bytes that hold such a file.
 
-    An .ndg file of over 1 GiB stays mapped, so replace that by renaming, as `Graph.save` does, not by writing to it.
+    A large .ndg file is read as it is needed, so replace it by renaming, as `Graph.save` does, not by writing to it.
     """
     if isinstance(path, bytes | bytearray | memoryview):
         return Graph(_native.load_graph_bytes(path))

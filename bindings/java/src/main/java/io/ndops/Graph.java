@@ -61,8 +61,8 @@ public final class Graph extends Resource {
   }
 
   /**
-   * Loads an {@code .ndg}, ONNX or SameDiff file, whatever its extension. An {@code .ndg} file of over 1 GiB stays
-   * mapped, so replace that only by renaming.
+   * Loads an {@code .ndg}, ONNX or SameDiff file, whatever its extension. A large {@code .ndg} file is read as it is
+   * needed, so replace it only by renaming.
    */
   public static Graph load(Path file) {
     return new Graph(api().loadGraph(Text.path(file)));
