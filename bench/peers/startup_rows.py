@@ -17,11 +17,12 @@ from rows import Group, Row, Work, build_dir, thread_count
 
 
 def startup_work(engine: str, model: Path, feeds: Feeds, in_python: bool) -> Work:
-    folder = tempfile.TemporaryDirectory()
-    with Path(folder.name, "inputs.txt").open("w") as lines:
+    # It goes with the scratch folder that main.py makes.
+    folder = tempfile.mkdtemp()
+    with Path(folder, "inputs.txt").open("w") as lines:
         for name, feed in feeds.items():
             print(name, feed.dtype, *feed.shape, file=lines)
-            feed.tofile(Path(folder.name, name))
+            feed.tofile(Path(folder, name))
     # As after an installation, Python finds its modules compiled: by the run whose result is compared.
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     environment["PYTHONPYCACHEPREFIX"] = str(Path(tempfile.gettempdir(), "bytecode"))
@@ -29,7 +30,7 @@ def startup_work(engine: str, model: Path, feeds: Feeds, in_python: bool) -> Wor
         import ndops
 
         graph = ndops.load(model)
-        model = Path(folder.name, "model.ndg")
+        model = Path(folder, "model.ndg")
         graph.save(model)
     else:
         import onnxruntime
@@ -38,7 +39,7 @@ def startup_work(engine: str, model: Path, feeds: Feeds, in_python: bool) -> Wor
         environment["ONNXRUNTIME_LIBRARY"] = str(library)
     script = Path(__file__).parent / "first_result" / "in_python.py"
     program = [sys.executable, script, engine] if in_python else [build_dir() / "bin" / f"first_result_in_{engine}"]
-    command = list(map(str, [*program, thread_count(), model, folder.name]))
+    command = list(map(str, [*program, thread_count(), model, folder]))
     running: list[subprocess.Popen[bytes]] = []
 
     def call() -> None:
@@ -56,7 +57,7 @@ def startup_work(engine: str, model: Path, feeds: Feeds, in_python: bool) -> Wor
     def result() -> object:
         call()
         finish()
-        return np.fromfile(Path(folder.name, "result"), np.float32)
+        return np.fromfile(Path(folder, "result"), np.float32)
 
     return Work(call, result, finish)
 

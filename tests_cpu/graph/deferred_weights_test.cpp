@@ -23,7 +23,7 @@ class DeferredWeights : public testing::Test {
 
   /// Every layer's weights reach its product by way of an intermediate result.
   NDArray layers(NDArray y) const {
-    for (int k = 0; k < kLayers; ++k) y = matmul(y, (w(k) * 1.25).transpose());
+    for (int k = 0; k < kLayers; ++k) y = matmul(y, tanh(w(k)).transpose());
     return y;
   }
 
