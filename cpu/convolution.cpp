@@ -10,6 +10,7 @@
 #include "cpu/threshold.h"
 #include "ndops/array/parallel.h"
 #include "ops/execution.h"
+#include "ops/replaces_input.h"
 
 namespace ndops::cpu {
 namespace {
@@ -178,15 +179,17 @@ std::shared_ptr<const void> prepare_filters(const ArrayView& w, const Args& args
   return std::make_shared<const Prepared>(std::in_place_type<PackedFilters>, w, groups);
 }
 
-NDOPS_CPU_KERNEL(convolution,
-                 {.run = convolution, .strided_inputs = true, .prepare = prepare_filters, .prepared_input = 1});
+NDOPS_CPU_KERNEL(convolution, {.run = convolution,
+                               .strided_inputs = true,
+                               .prepare = ReplacesInput{prepare_filters},
+                               .prepared_input = 1});
 
 [[maybe_unused]] const bool fused_convolution_is_registered =
     register_kernel("fused.convolution", DeviceKind::kCpu,
                     {.run = fused_convolution,
                      .strided_inputs = true,
                      .accepts = [](ArraySpan inputs, const Args& /*args*/) { return inputs[0].dtype() == kFloat32; },
-                     .prepare = prepare_filters,
+                     .prepare = ReplacesInput{prepare_filters},
                      .prepared_input = 1});
 
 }  // namespace

@@ -257,7 +257,7 @@ def test_a_plan_needs_only_shapes():
 
 
 def test_a_profile_has_the_steps_that_the_outputs_need(graph):
-    steps = graph.profile([sample((2, 3)), sample(2)])
+    steps = graph.with_options(fuse_layers=False, fuse_elementwise=False).profile([sample((2, 3)), sample(2)])
     assert {"matmul", "add"} <= {step.op for step in steps}
     assert [step.start for step in steps] == sorted(step.start for step in steps)
     assert "matmul" not in {step.op for step in graph.profile(sample((2, 3)), "total")}
