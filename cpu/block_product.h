@@ -14,18 +14,9 @@ inline constexpr int64_t kRowStep = 12;
 /// The terms in each block of a sum of that many.
 int64_t block_depth(int64_t depth);
 
-/// A left operand whose rows are each made of `segments` runs of `length` floats, such as a convolution's windows.
-struct GatheredRows {
-  const float* const* starts;  ///< Of each run, at [row * segments + segment].
-  int64_t segments;
-  int64_t length;
-};
-
 /// c = finish(a * b), or finish(c + a * b). c gives the numbers of rows and columns, and its rows are contiguous. a may
-/// have any strides. These block for the caches and prefetch b, so the larger the block the better.
+/// have any strides. It blocks for the caches and prefetches b, so the larger the block the better.
 void multiply_block(const blas::Matrix<const float>& a, const Panels& b, const blas::Matrix<float>& c,
                     const Finish& finish = {}, bool accumulates = false);
-void multiply_block(const GatheredRows& a, const Panels& b, const blas::Matrix<float>& c, const Finish& finish = {},
-                    bool accumulates = false);
 
 }  // namespace ndops::cpu

@@ -1,6 +1,6 @@
 #include "cpu/packed_matrix.h"
 
-#include "cpu/dot_products.h"
+#include "cpu/thin_products.h"
 #include "cpu/threshold.h"
 #include "ndops/array/parallel.h"
 
@@ -10,13 +10,11 @@ namespace {
 using Operand = blas::Matrix<const float>;
 using Result = blas::Matrix<float>;
 
-/// Up to this many rows, packing the right operand costs more than it saves.
-constexpr int64_t kFewRows = 12;
-constexpr int64_t kPackedSize = 16384;
+/// Floats of b that one thread packs at a time, beside at most so many rows of a, all in the L2 cache.
+constexpr int64_t kPackedSize = 24576;
 constexpr int64_t kPackedRows = 264;
-constexpr int64_t kShallow = 16;
+/// A right operand that spans no more floats than this fits the L1 cache as it lies.
 constexpr int64_t kInPlace = 8192;
-constexpr int64_t kRowCost = 4;
 
 struct Product {
   Operand a;
@@ -36,42 +34,6 @@ struct Product {
   }
 };
 
-/// Calls `body(row, column, rows, columns)` for a grid of parts of c, one for each thread. Every part fetches its rows
-/// of a and its columns of b, and fetching a column costs as much as multiplying `column_cost` rows by it.
-template <class Body>
-void share_out(const Result& c, int64_t depth, int64_t column_cost, const Body& body) {
-  const double work = static_cast<double>(c.rows + column_cost) * static_cast<double>(c.columns + kRowCost) *
-                      static_cast<double>(depth + 4) / kProductsPerAddition / kElementsPerThread;
-  const auto threads = work < 2 ? 1 : static_cast<int64_t>(std::min<double>(work, thread_count()));
-  if (threads == 1) {
-    body(0, 0, c.rows, c.columns);
-    return;
-  }
-  const int64_t width = panel_width();
-  const int64_t panels = ceil_div(c.columns, width);
-  const auto cost_of = [&](int64_t down) {
-    return (ceil_div(c.rows, down) + column_cost) * ((ceil_div(panels, threads / down) * width) + kRowCost);
-  };
-  int64_t down = 1;
-  for (int64_t other = 2; other <= std::min(threads, c.rows); ++other) {
-    if (cost_of(other) < cost_of(down)) down = other;
-  }
-  const int64_t across = std::min(threads / down, panels);
-  parallel_for(down * across, 1, [&](int64_t begin, int64_t end) {
-    if (end - begin == down * across) {
-      body(0, 0, c.rows, c.columns);
-      return;
-    }
-    for (int64_t part = begin; part < end; ++part) {
-      const auto row_at = [&](int64_t k) { return (part / across + k) * c.rows / down; };
-      const auto column_at = [&](int64_t k) {
-        return std::min((part % across + k) * panels / across * width, c.columns);
-      };
-      body(row_at(0), column_at(0), row_at(1) - row_at(0), column_at(1) - column_at(0));
-    }
-  });
-}
-
 void multiply_by_dots(const Product& p) {
   const bool is_turned = p.c.columns < p.c.rows;
   Operand few = is_turned ? p.b.transposed() : p.a;
@@ -90,52 +52,75 @@ void multiply_by_dots(const Product& p) {
   });
 }
 
-/// Reads b's whole panels where they lie, `step` rows at a time.
-void multiply_in_place(const Product& whole, int64_t step) {
-  const int64_t edge = whole.c.columns & -panel_width();
-  OperandRoom room(packed_size(step, whole.c.columns - edge));
-  for (int64_t k = 0; k == 0 || k < whole.a.columns; k += step) {
-    const Product p = whole.terms(k, step);
-    if (edge > 0) {
-      multiply_block(p.a, {p.b.data, p.b.rows, 1, p.b.row_stride}, part_of(p.c, 0, 0, p.c.rows, edge), p.finish,
-                     p.accumulates);
-    }
-    if (edge < p.c.columns) {
-      const Product rest = p.part(0, edge, p.c.rows, p.c.columns);
-      multiply_block(rest.a, pack_panels(rest.b, room.data()), rest.c, rest.finish, rest.accumulates);
+/// Packs a piece of b that the L2 cache holds beside one block of a's terms, and uses it at once.
+void multiply_packing(const Product& whole) {
+  const int64_t depth = block_depth(whole.a.columns);
+  const int64_t columns = std::max(kPackedSize / depth & -panel_width(), panel_width());
+  const int64_t stride = whole.a.row_stride;
+  const bool copies = whole.c.columns > columns && (!has_contiguous_rows(whole.a) || (stride & -stride) > 2 * depth);
+  OperandRoom a_room(copies ? whole.c.rows * spread_stride(depth) : 0);
+  OperandRoom b_room(packed_size(depth, std::min(columns, whole.c.columns)));
+  for (int64_t k = 0; k == 0 || k < whole.a.columns; k += depth) {
+    Product block = whole.terms(k, depth);
+    if (copies) block.a = copy_rows(block.a, a_room.data(), spread_stride(depth));
+    for (int64_t column = 0; column < whole.c.columns; column += columns) {
+      const Product p = block.part(0, column, whole.c.rows, columns);
+      multiply_block(p.a, pack_panels(p.b, b_room.data()), p.c, p.finish, p.accumulates);
     }
   }
 }
 
-/// One block of terms at a time, so that many rows fit the L2 cache and share the cost of packing b.
-void multiply_packing(const Product& whole) {
-  const int64_t depth = block_depth(whole.a.columns);
+/// Reads b's whole panels where they lie.
+void multiply_in_place(const Product& whole) {
+  const int64_t edge = whole.c.columns & -panel_width();
+  if (edge > 0) {
+    multiply_block(whole.a, {whole.b.data, whole.b.rows, 1, whole.b.row_stride},
+                   part_of(whole.c, 0, 0, whole.c.rows, edge), whole.finish, whole.accumulates);
+  }
+  if (edge < whole.c.columns) multiply_packing(whole.part(0, edge, whole.c.rows, whole.c.columns));
+}
+
+Panels pack_together(const Operand& b, float* to) {
+  constexpr int64_t kColumnsAtOnce = 256;
   const int64_t width = panel_width();
-  const int64_t columns = std::max<int64_t>(kPackedSize / depth / width, 1) * width;
-  const bool is_one_piece = whole.c.columns <= columns;
-  const int64_t rows = is_one_piece
-                           ? whole.c.rows
-                           : ceil_div(ceil_div(whole.c.rows, ceil_div(whole.c.rows, kPackedRows)), kRowStep) * kRowStep;
-  const int64_t stride = whole.a.row_stride;
-  const bool copies = !is_one_piece && (!has_contiguous_rows(whole.a) || (stride & -stride) > depth);
-  OperandRoom a_room(copies ? std::min(rows, whole.c.rows) * spread_stride(depth) : 0);
-  OperandRoom b_room(packed_size(depth, std::min(columns, whole.c.columns)));
-  for (int64_t row = 0; row < whole.c.rows; row += rows) {
-    for (int64_t k = 0; k == 0 || k < whole.a.columns; k += depth) {
-      Product block = whole.part(row, 0, rows, whole.c.columns).terms(k, depth);
-      if (copies) block.a = copy_rows(block.a, a_room.data(), spread_stride(depth));
-      for (int64_t column = 0; column < whole.c.columns; column += columns) {
-        const Product p = block.part(0, column, rows, columns);
-        multiply_block(p.a, pack_panels(p.b, b_room.data()), p.c, p.finish, p.accumulates);
-      }
+  parallel_for(ceil_div(b.columns, width), grain_for(b.rows * width), [&](int64_t begin, int64_t end) {
+    for (int64_t column = begin * width; column < end * width; column += kColumnsAtOnce) {
+      pack_panels(part_of(b, 0, column, b.rows, std::min(kColumnsAtOnce, (end * width) - column)),
+                  to + (column * b.rows));
+    }
+  });
+  return {to, b.rows, b.rows, width};
+}
+
+void multiply_together(const Operand& a, const Panels& b, const Result& c, const Finish& finish, bool accumulates) {
+  const auto multiply_part = [&](const ProductPart& p) {
+    multiply_block(part_of(a, p.row, 0, p.rows, a.columns), b.from(p.column),
+                   part_of(c, p.row, p.column, p.rows, p.columns), finish.at(p.row, p.column), accumulates);
+  };
+  share_product(c, a.columns, true, std::cref(multiply_part));
+}
+
+/// For more rows than the L2 cache holds: the threads pack a piece of b for the L3 cache, and all of them read it.
+void multiply_sharing(const Product& whole) {
+  constexpr int64_t kSharedDepth = 1152;
+  constexpr int64_t kSharedSize = int64_t{1} << 21;
+  const int64_t depth = ceil_div(whole.a.columns, ceil_div(whole.a.columns, kSharedDepth));
+  const int64_t pieces = ceil_div(whole.c.columns, kSharedSize / depth);
+  const int64_t columns = packed_size(1, ceil_div(whole.c.columns, pieces));
+  const Scratch room = Scratch::of<float>(depth * columns);
+  for (int64_t column = 0; column < whole.c.columns; column += columns) {
+    for (int64_t k = 0; k < whole.a.columns; k += depth) {
+      const Product p = whole.part(0, column, whole.c.rows, columns).terms(k, depth);
+      multiply_together(p.a, pack_together(p.b, room.as<float>()), p.c, p.finish, p.accumulates);
     }
   }
 }
 
 /// Whether the rows of a are few, or the columns of b, and the other operand runs along the sums.
 bool suits_dots(const Operand& a, const Operand& b) {
+  constexpr int64_t kFewRows = 24;
   constexpr int64_t kFewColumns = 4;
-  constexpr int64_t kTermsPerRow = 8;  // Each sum ends by adding up a vector's lanes.
+  constexpr int64_t kTermsPerRow = 16;  // Each sum ends by adding up a vector's lanes.
   constexpr int64_t kLeastUsesOfACopy = 16;
   const bool is_turned = b.columns < a.rows;
   const Operand few = is_turned ? b.transposed() : a;
@@ -149,24 +134,10 @@ bool suits_dots(const Operand& a, const Operand& b) {
 
 PackedMatrix::PackedMatrix(const Operand& matrix)
     : memory_(Scratch::of<float>(packed_size(matrix.rows, matrix.columns))),
-      panels_{memory_.as<float>(), matrix.rows, matrix.rows, panel_width()} {
-  constexpr int64_t kColumnsAtOnce = 256;
-  const int64_t width = panel_width();
-  parallel_for(ceil_div(matrix.columns, width), grain_for(matrix.rows * width), [&](int64_t begin, int64_t end) {
-    for (int64_t column = begin * width; column < end * width; column += kColumnsAtOnce) {
-      pack_panels(part_of(matrix, 0, column, matrix.rows, std::min(kColumnsAtOnce, (end * width) - column)),
-                  memory_.as<float>() + (column * matrix.rows));
-    }
-  });
-}
+      panels_(pack_together(matrix, memory_.as<float>())) {}
 
 void PackedMatrix::multiply(const Operand& a, const Result& c, const Finish& finish) const {
-  if (c.rows == 0 || c.columns == 0) return;
-  constexpr int64_t kColumnCost = 3;
-  share_out(c, a.columns, kColumnCost, [&](int64_t row, int64_t column, int64_t rows, int64_t columns) {
-    multiply_block(part_of(a, row, 0, rows, a.columns), panels_.from(column), part_of(c, row, column, rows, columns),
-                   finish.at(row, column));
-  });
+  if (c.rows > 0 && c.columns > 0) multiply_together(a, panels_, c, finish, false);
 }
 
 // The method depends on the whole product's shape and strides, never on a thread's part of it.
@@ -183,20 +154,24 @@ void multiply(const Operand& a, const Operand& b, const Result& c, const Finish&
     return;
   }
   const int64_t depth = a.columns;
-  const bool is_small = depth * std::abs(b.row_stride) <= kInPlace;
-  int64_t step = 0;
-  if (b.column_stride == 1 && (is_small || c.rows <= kFewRows)) {
-    // The processor prefetches along only so many long rows at once. A sum has no more blocks than a block has terms.
-    constexpr int64_t kShortRow = 128;
-    constexpr int64_t kMostBlocks = 256;
-    step = block_depth(depth);
-    if (!is_small && std::abs(b.row_stride) > kShortRow) step = std::min(step, std::max(kShallow, depth / kMostBlocks));
+  const bool is_small = b.column_stride == 1 && depth * std::abs(b.row_stride) <= kInPlace;
+  if (!is_small && c.rows > kPackedRows && packed_size(depth, c.columns) > kPackedSize) {
+    multiply_sharing(whole);
+    return;
   }
-  constexpr int64_t kColumnCost = 6;
-  share_out(c, depth, kColumnCost, [&](int64_t row, int64_t column, int64_t rows, int64_t columns) {
-    const Product part = whole.part(row, column, rows, columns);
-    step > 0 ? multiply_in_place(part, step) : multiply_packing(part);
-  });
+  constexpr int64_t kShortRow = 128;
+  const auto multiply_part = [&](const ProductPart& p) {
+    const Product part = whole.part(p.row, p.column, p.rows, p.columns);
+    if (b.column_stride != 1 || (!is_small && c.rows > kMostCombinations)) {
+      multiply_packing(part);
+    } else if (is_small || std::abs(b.row_stride) <= kShortRow) {
+      multiply_in_place(part);
+    } else {
+      combine_rows(part.a, part.b, part.c, accumulates);
+      finish_block(part.c, part.finish);
+    }
+  };
+  share_product(c, depth, false, std::cref(multiply_part));
 }
 
 }  // namespace ndops::cpu

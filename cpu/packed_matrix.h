@@ -1,15 +1,13 @@
 #pragma once
 
 #include "cpu/block_product.h"
+#include "cpu/product_parts.h"
 #include "ndops/ops/kernel.h"
 
 // Float32 products that use the thread team, if it is free and they are large enough. Their bits don't depend on the
 // thread count. The operands may have any strides, but the rows of c are contiguous.
 
 namespace ndops::cpu {
-
-/// How many of a product's multiplications take as long as one element of an elementwise addition.
-inline constexpr int64_t kProductsPerAddition = 4;
 
 /// A right operand, laid out once in the order that the kernel reads it. BLAS does that anew in every call.
 class PackedMatrix {

@@ -54,7 +54,7 @@ class OperandRoom {
   float* data() { return far_ ? far_->as<float>() : near_; }
 
  private:
-  alignas(64) float near_[6144];
+  alignas(64) float near_[6400];
   std::optional<Scratch> far_;
 };
 

@@ -196,13 +196,43 @@ HWY_INLINE V vector_form(functors::Erfc /*tag*/, D d, V x) {
   return hn::IfThenElse(hn::Gt(hn::Abs(x), splat(d, 0.625)), far, hn::Sub(one, erf_near_zero(d, x)));
 }
 
+/// 2^64 * s * Phi(-s) for a float32 s from 0 to 14.5, where the rest vanishes. Transformers spend enough of their time
+/// here for a form with one division and a bare exponential. The factor keeps the power of two normal.
+template <class D, class V>
+HWY_INLINE V magnified_gelu_tail(D d, V s) {
+  // (s + 2.5) * Phi(-s) * exp(s * s / 2) in s / (s + 2.5) - 1 / 2, and (exp(r) - 1 - r) / r^2, both of least error.
+  constexpr std::array kRatio = {-0.08836632, -0.08346683, 0.09027228, 0.16273591,  -0.051553834,
+                                 -0.2623039,  0.07390305,  0.5279522,  -0.86738425, 0.70665663};
+  constexpr std::array kExp = {0.0013819825, 0.008368687, 0.041668277, 0.16666521, 0.49999994};
+  constexpr double kShortLn2 = 0x1.62ep-1;  // its products with n are exact
+  const V mapped = hn::Div(s, hn::Add(s, splat(d, 2.5)));
+  const V ratio = hn::Mul(mapped, polynomial(d, kRatio, hn::Sub(mapped, splat(d, 0.5))));
+  const V half = hn::Mul(s, splat(d, -0.5));
+  // Adding this leaves the nearest whole number, as a biased exponent, in the lowest bits.
+  const V rounder = splat(d, 0x1.8p23 + 127 + 64);
+  const V rounded = hn::MulAdd(hn::Mul(half, s), splat(d, std::numbers::log2e), rounder);
+  const V n = hn::Sub(rounded, rounder);
+  // The square isn't rounded before its large part has cancelled.
+  const V rough = hn::MulAdd(half, s, hn::Mul(n, splat(d, -kShortLn2)));
+  const V r = hn::MulAdd(n, splat(d, kShortLn2 - std::numbers::ln2), rough);
+  const V excess = hn::MulAdd(hn::Mul(polynomial(d, kExp, r), r), r, r);
+  const V scale = hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<D>(), rounded)));
+  return hn::Mul(hn::MulAdd(ratio, excess, ratio), scale);
+}
+
 /// x * Phi(x) is max(x, 0) - |x| * Phi(-|x|).
 template <class D, class V>
 HWY_INLINE V vector_form(functors::GeluErf /*tag*/, D d, V x) {
-  const V size = hn::Min(hn::Abs(x), splat(d, ConstantsOf<D>::kErfcVanishes * std::numbers::sqrt2));
-  const V half = hn::Mul(size, splat(d, 0.5));
-  const V tail = scaled_erfc(d, hn::Mul(half, splat(d, std::numbers::sqrt2)), size, half, half);
-  return hn::CopySign(hn::Sub(hn::IfThenZeroElse(hn::Lt(x, hn::Zero(d)), x), tail), x);
+  const V positive = hn::IfThenZeroElse(hn::Lt(x, hn::Zero(d)), x);
+  if constexpr (sizeof(hn::TFromD<D>) == 4) {
+    const V tail = magnified_gelu_tail(d, hn::Min(hn::Abs(x), splat(d, 14.5)));
+    return hn::CopySign(hn::NegMulAdd(tail, splat(d, 0x1p-64), positive), x);
+  } else {
+    const V size = hn::Min(hn::Abs(x), splat(d, ConstantsOf<D>::kErfcVanishes * std::numbers::sqrt2));
+    const V half = hn::Mul(size, splat(d, 0.5));
+    const V tail = scaled_erfc(d, hn::Mul(half, splat(d, std::numbers::sqrt2)), size, half, half);
+    return hn::CopySign(hn::Sub(positive, tail), x);
+  }
 }
 
 #endif

@@ -2,8 +2,12 @@
 
 #include "cpu/arrays.h"
 #include "ndops/array/allocator.h"
+#include "ndops/cpu/info.h"
 #include "ndops/graph/graph.h"
+#include "ndops/ops/elementwise.h"
+#include "ndops/ops/math.h"
 #include "ndops/ops/nn.h"
+#include "ndops/ops/reductions.h"
 #include "ndops/ops/registry.h"
 #include "support/support.h"
 
@@ -104,22 +108,93 @@ TEST(Matmul, ReadsTransposedAndPitchedViewsWithoutACopy) {
   }
 }
 
+/// In C order, or transposed.
+NDArray laid_out(const NDArray& x, bool is_transposed) { return is_transposed ? x.transpose().dup().transpose() : x; }
+
+// Dot products on either side, combinations of rows, panels read in place, packed by each thread and packed together
+// in several pieces, and rows that are copied because of their stride.
+constexpr std::array<std::array<int64_t, 3>, 16> kShapesOfEachMethod = {{{1, 2100, 203},
+                                                                         {2, 300, 2101},
+                                                                         {5, 261, 1030},
+                                                                         {23, 401, 70},
+                                                                         {203, 2100, 1},
+                                                                         {301, 70, 3},
+                                                                         {3, 900, 90},
+                                                                         {70, 50, 37},
+                                                                         {31, 790, 150},
+                                                                         {60, 2048, 130},
+                                                                         {130, 4096, 70},
+                                                                         {270, 1200, 50},
+                                                                         {266, 1150, 1830},
+                                                                         {700, 1, 333},
+                                                                         {900, 30, 24},
+                                                                         {600, 400, 9}}};
+
+TEST(Matmul, EveryMethodIsRightAndHasTheSameBitsOnAnyThreadCount) {
+  Random random(7);
+  for (const auto& [rows, depth, columns] : kShapesOfEachMethod) {
+    if (rows * depth * columns > 100'000'000 && instruction_set() == "baseline") continue;
+    const NDArray a = random.reals(kFloat32, {rows, depth});
+    const NDArray b = random.reals(kFloat32, {depth, columns});
+    const NDArray exact = matmul(a.as_type(kFloat64), b.as_type(kFloat64));
+    for (int layout = 0; layout < 4; ++layout) {
+      const NDArray left = laid_out(a, layout % 2 == 1);
+      const NDArray right = laid_out(b, layout >= 2);
+      SCOPED_TRACE(text(describe(left), " times ", describe(right)));
+      const NDArray is_near = abs(matmul(left, right) - exact) < 1e-4;
+      EXPECT_EQ(reduce_sum(is_near.as_type(kInt64)).item<int64_t>(), rows * columns);
+      EXPECT_TRUE(has_same_bits_on_any_thread_count([&] { return matmul(left, right); }));
+    }
+  }
+}
+
+TEST(Matmul, NaNAndInfinityReachOnlyTheirOwnRowAndColumn) {
+  constexpr Number kInfinity = std::numeric_limits<Number>::infinity();
+  for (const auto& [rows, depth, columns] : kShapesOfEachMethod) {
+    if (rows * columns > 30000) continue;
+    const NDArray a = NDArray::ones({rows, depth});
+    const NDArray b = NDArray::ones({depth, columns});
+    b.set({depth - 1, columns - 1}, std::numeric_limits<float>::infinity());
+    if (rows > 1) a.set({1, 0}, std::numeric_limits<float>::quiet_NaN());
+    Numbers expected(rows * columns, depth);
+    for (int64_t row = 1; row <= rows; ++row) expected[(row * columns) - 1] = kInfinity;
+    if (rows > 1) std::fill_n(expected.begin() + columns, columns, kInfinity - kInfinity);
+    for (int layout = 0; layout < 4; ++layout) {
+      EXPECT_TRUE(holds(matmul(laid_out(a, layout % 2 == 1), laid_out(b, layout >= 2)), expected))
+          << describe(a) << " times " << describe(b) << " in layout " << layout;
+    }
+  }
+}
+
+// A running float32 total would be off by five times the tolerance.
+TEST(Matmul, ALongSumStaysAccurate) {
+  constexpr int64_t kTerms = 100000;
+  for (const auto& [rows, columns] : {std::pair<int64_t, int64_t>{1, 1}, {1, 130}, {2, 20}, {7, 20}}) {
+    for (const bool is_transposed : {false, true}) {
+      const NDArray b = laid_out(NDArray::full({kTerms, columns}, 0.1), is_transposed);
+      EXPECT_TRUE(
+          holds(matmul(NDArray::ones({rows, kTerms}), b), Numbers(rows * columns, Number{0.1F} * kTerms), 3e-5));
+    }
+  }
+}
+
 Graph times_constant(const NDArray& weights) {
   return Graph::trace({{"x", weights.dtype(), {-1, weights.extent(0)}}}, {"y"},
                       [&](ArraySpan in) { return Arrays{matmul(in[0], weights)}; });
 }
 
-// The sizes lie around a tile's rows (6 or 12), a panel's width (2, 16 or 32), the terms of one pass (256 or 128)
-// and a block (96 by 128).
+// The sizes lie around a tile's rows (6 or 12), a panel's width (2, 16 or 32), the terms of one pass (384 or 192)
+// and of one slab (1152), and the rows of a block (264).
 TEST(PackedMatmul, TakesAwkwardSizesAndAnyLayout) {
   const ScopedThreadCount threads(3);
   Random random(5);
-  const std::vector<Dims> shapes = {{1, 8},  {3, 15},   {7, 16},   {5, 17},   {9, 31},   {2, 33},   {4, 64},
-                                    {6, 65}, {20, 127}, {11, 129}, {30, 300}, {256, 32}, {257, 35}, {515, 130}};
+  const std::vector<Dims> shapes = {{1, 8},    {3, 15},   {7, 16},   {5, 17},    {9, 31},
+                                    {2, 33},   {4, 64},   {6, 65},   {20, 127},  {11, 129},
+                                    {30, 300}, {384, 32}, {385, 35}, {515, 130}, {1160, 24}};
   for (const Dims& shape : shapes) {
     const NDArray weights = random.array(shape[1] == 65 ? kFloat16 : kFloat32, shape, -9, 9);
     const Graph graph = times_constant(weights);
-    for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 97, 194}) {
+    for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 25, 49, 265}) {
       const NDArray x = random.array(weights.dtype(), {rows, shape[0]}, -9, 9);
       SCOPED_TRACE(text(describe(x), " times ", describe(weights)));
       ASSERT_EQ(graph.prepare({x}).prepared_weights, 1);

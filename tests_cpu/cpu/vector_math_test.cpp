@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "cpu/arrays.h"
+#include "ndops/cpu/info.h"
 #include "ndops/ops/math.h"
 #include "ndops/ops/nn.h"
 #include "ndops/ops/random.h"
@@ -109,6 +110,19 @@ TEST(VectorMath, GeluKeepsItsDigitsInTheNegativeTail) {
       // A relative change in x changes the result about x * x times as much.
       ASSERT_LE(std::abs(results[k] - exact), (4 + (inputs[k] * inputs[k])) * epsilon * std::abs(exact)) << inputs[k];
     }
+  }
+}
+
+TEST(VectorMath, GeluIsWithin4UlpsOverAllOfFloat32) {
+  if (instruction_set() == "baseline") GTEST_SKIP() << "the scalar form rounds its argument";
+  const Numbers wanted = arguments<float>();
+  const NDArray x = dense_array(kFloat32, {std::ssize(wanted)}, wanted);
+  const Numbers inputs = numbers_of(x);
+  const Numbers results = numbers_of(gelu(x));
+  for (std::size_t k = 0; k < inputs.size(); ++k) {
+    const Number in = inputs[k];
+    const Number exact = in == -kInfinity ? -0.0L : in * std::erfc(-in / std::numbers::sqrt2_v<Number>) / 2;
+    ASSERT_LE(error_in_ulps<float>(results[k], exact), 4) << "gelu(" << in << ") is " << results[k];
   }
 }
 
