@@ -1,9 +1,7 @@
 // Attention, a block of queries by a block of keys at a time. Each query keeps its largest score so far, and rescales
 // its sums when that grows, so no more scores are stored than fit the L2 cache.
 
-#include <cmath>
 #include <limits>
-#include <numbers>
 
 #include "cpu/isa.h"
 #include "cpu/packed_matrix.h"
@@ -16,6 +14,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "cpu/softmax_math-inl.h"
 #include "cpu/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -24,34 +23,14 @@ namespace {
 
 using Operand = blas::Matrix<const float>;
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
-/// exp(x) for x up to 0, in half the instructions of the general one. A result that would be subnormal is 0, which a
-/// sum of at least 1 can't tell from it. NaN stays.
-HWY_INLINE TileVector weight_of(TileVector x) {
-  const TileTag d;
-  // The sum's lowest bits are the exponent field of 2 to the nearest whole power.
-  const TileVector rounder = hn::Set(d, 0x1.8p23F + 127);
-  const TileVector shifted = hn::MulAdd(x, hn::Set(d, std::numbers::log2e_v<float>), rounder);
-  const TileVector power = hn::Sub(shifted, rounder);
-  constexpr double kLn2High = 0x1.62ep-1;  // short, so that its product is exact
-  TileVector r = hn::NegMulAdd(power, hn::Set(d, kLn2High), x);
-  r = hn::NegMulAdd(power, hn::Set(d, static_cast<float>(std::numbers::ln2 - kLn2High)), r);
-  // The fit of least relative error within log(2) / 2 of 0.
-  TileVector series = hn::Set(d, 0.008290229F);
-#pragma GCC unroll 8
-  for (const float coefficient : {0.04189839F, 0.1666764F, 0.49999145F, 0.9999997F, 1.0F}) {
-    series = hn::MulAdd(series, r, hn::Set(d, coefficient));
-  }
-  const TileVector scale = hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<TileTag>(), shifted)));
-  return hn::IfThenZeroElse(hn::Lt(x, hn::Set(d, -87.0F)), hn::Mul(series, scale));
-}
+/// Without softmax's excess, which could overflow in the product with the values.
+HWY_INLINE TileVector weight_of(TileVector x) { return excessive_exp<false>(TileTag(), x); }
 
 /// The row is padded to whole vectors, and the padding becomes -inf.
 HWY_INLINE float pad_and_find_largest(float* scores, int64_t count) {
   const TileTag d;
   const int64_t last = (count - 1) / kTileLanes * kTileLanes;
-  TileVector largest = hn::IfThenElse(hn::FirstN(d, count - last), hn::LoadU(d, scores + last), hn::Set(d, -kInfinity));
+  TileVector largest = hn::IfThenElse(hn::FirstN(d, count - last), hn::LoadU(d, scores + last), splat(d, -kInfinity));
   hn::StoreU(largest, d, scores + last);
   for (int64_t k = 0; k < last; k += kTileLanes) largest = hn::Max(largest, hn::LoadU(d, scores + k));
   return hn::GetLane(hn::MaxOfLanes(d, largest));

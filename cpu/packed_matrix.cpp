@@ -103,7 +103,7 @@ void multiply_together(const Operand& a, const Panels& b, const Result& c, const
 /// For more rows than the L2 cache holds: the threads pack a piece of b for the L3 cache, and all of them read it.
 void multiply_sharing(const Product& whole) {
   constexpr int64_t kSharedDepth = 1152;
-  constexpr int64_t kSharedSize = int64_t{1} << 21;
+  constexpr int64_t kSharedSize = int64_t{1} << 20;
   const int64_t depth = ceil_div(whole.a.columns, ceil_div(whole.a.columns, kSharedDepth));
   const int64_t pieces = ceil_div(whole.c.columns, kSharedSize / depth);
   const int64_t columns = packed_size(1, ceil_div(whole.c.columns, pieces));
@@ -164,7 +164,7 @@ void multiply(const Operand& a, const Operand& b, const Result& c, const Finish&
     const Product part = whole.part(p.row, p.column, p.rows, p.columns);
     if (b.column_stride != 1 || (!is_small && c.rows > kMostCombinations)) {
       multiply_packing(part);
-    } else if (is_small || std::abs(b.row_stride) <= kShortRow) {
+    } else if (is_small || (std::abs(b.row_stride) <= kShortRow && has_contiguous_rows(a))) {
       multiply_in_place(part);
     } else {
       combine_rows(part.a, part.b, part.c, accumulates);

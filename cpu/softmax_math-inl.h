@@ -22,14 +22,15 @@ constexpr int kExcessBits = sizeof(T) == 4 ? 40 : 0;
 template <class T>
 constexpr T kExcess = static_cast<T>(int64_t{1} << kExcessBits<T>);
 
-/// kExcess * exp(x), for x that is at most 0, or NaN.
-template <class D, class V>
+/// kExcess * exp(x), for x that is at most 0, or NaN. Without the excess, a float32 result that would be subnormal is
+/// 0.
+template <bool kHasExcess = true, class D, class V>
 HWY_INLINE V excessive_exp(D d, V x) {
   if constexpr (sizeof(hn::TFromD<D>) == 8) {
     return vector_form(functors::Exp(), d, x);
   } else {
     // Adding this leaves the nearest whole number, as a biased exponent, in the lowest bits.
-    const V rounder = splat(d, 0x1.8p23 + 127 + kExcessBits<float>);
+    const V rounder = splat(d, 0x1.8p23 + 127 + (kHasExcess ? kExcessBits<float> : 0));
     const V rounded = hn::MulAdd(x, splat(d, std::numbers::log2e), rounder);
     const V n = hn::Sub(rounded, rounder);
     constexpr double kShortLn2 = 0x1.62ep-1;  // its products with n are exact
@@ -40,7 +41,7 @@ HWY_INLINE V excessive_exp(D d, V x) {
       series = hn::MulAdd(series, r, splat(d, factor));
     }
     const V scale = hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<D>(), rounded)));
-    return hn::IfThenZeroElse(hn::Lt(x, splat(d, -105)), hn::Mul(series, scale));
+    return hn::IfThenZeroElse(hn::Lt(x, splat(d, kHasExcess ? -105 : -87)), hn::Mul(series, scale));
   }
 }
 

@@ -97,7 +97,9 @@ void take_dots(const blas::Matrix<const float>& a, const blas::Matrix<const floa
   }
 }
 
-constexpr int64_t kSumsPitch = 2048 + 16;
+/// So many sums for each row stay in the L1 cache.
+constexpr int64_t kSumsInARow = 1024;
+constexpr int64_t kSumsPitch = kSumsInARow + 16;
 
 /// Adds the first kTerms rows of b to each of kRows rows of sums, for the whole vectors from `begin` on.
 template <int kRows, int kTerms, class D>
@@ -149,13 +151,11 @@ HWY_INLINE int64_t add_terms(const blas::Matrix<const float> a, const blas::Matr
 void combine(const blas::Matrix<const float>& a, const blas::Matrix<const float>& b, const blas::Matrix<float>& c,
              bool accumulates) {
   constexpr int64_t kTermsFromZero = 256;
-  const int64_t width = c.rows <= 2 ? 2048 : 1024;  // The sums stay in the L1 cache.
-  OperandRoom room(c.rows * kSumsPitch);
-  float* const sums = room.data();
-  for (int64_t column = 0; column < c.columns; column += width) {
+  HWY_ALIGN float sums[kMostCombinations * kSumsPitch];
+  for (int64_t column = 0; column < c.columns; column += kSumsInARow) {
     for (int64_t first = 0; first < b.rows; first += kTermsFromZero) {
       const blas::Matrix<const float> factors = part_of(a, 0, first, a.rows, kTermsFromZero);
-      const blas::Matrix<const float> terms = part_of(b, first, column, kTermsFromZero, width);
+      const blas::Matrix<const float> terms = part_of(b, first, column, kTermsFromZero, kSumsInARow);
       for (int64_t row = 0; row < c.rows; ++row) std::fill_n(sums + (row * kSumsPitch), terms.columns, 0.0F);
       const int64_t done = add_terms<4>(factors, terms, 0, sums);
       add_terms<1>(factors, terms, done, sums);

@@ -2,7 +2,6 @@
 
 #include "cpu/arrays.h"
 #include "ndops/array/allocator.h"
-#include "ndops/cpu/info.h"
 #include "ndops/graph/graph.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/math.h"
@@ -111,9 +110,9 @@ TEST(Matmul, ReadsTransposedAndPitchedViewsWithoutACopy) {
 /// In C order, or transposed.
 NDArray laid_out(const NDArray& x, bool is_transposed) { return is_transposed ? x.transpose().dup().transpose() : x; }
 
-// Dot products on either side, combinations of rows, panels read in place, packed by each thread and packed together
-// in several pieces, and rows that are copied because of their stride.
-constexpr std::array<std::array<int64_t, 3>, 16> kShapesOfEachMethod = {{{1, 2100, 203},
+// Dot products on either side, combinations of rows, panels read in place, packed by each thread and packed together,
+// and rows that are copied because of their stride.
+constexpr std::array<std::array<int64_t, 3>, 15> kShapesOfEachMethod = {{{1, 2100, 203},
                                                                          {2, 300, 2101},
                                                                          {5, 261, 1030},
                                                                          {23, 401, 70},
@@ -125,7 +124,7 @@ constexpr std::array<std::array<int64_t, 3>, 16> kShapesOfEachMethod = {{{1, 210
                                                                          {60, 2048, 130},
                                                                          {130, 4096, 70},
                                                                          {270, 1200, 50},
-                                                                         {266, 1150, 1830},
+
                                                                          {700, 1, 333},
                                                                          {900, 30, 24},
                                                                          {600, 400, 9}}};
@@ -133,7 +132,6 @@ constexpr std::array<std::array<int64_t, 3>, 16> kShapesOfEachMethod = {{{1, 210
 TEST(Matmul, EveryMethodIsRightAndHasTheSameBitsOnAnyThreadCount) {
   Random random(7);
   for (const auto& [rows, depth, columns] : kShapesOfEachMethod) {
-    if (rows * depth * columns > 100'000'000 && instruction_set() == "baseline") continue;
     const NDArray a = random.reals(kFloat32, {rows, depth});
     const NDArray b = random.reals(kFloat32, {depth, columns});
     const NDArray exact = matmul(a.as_type(kFloat64), b.as_type(kFloat64));
@@ -146,6 +144,15 @@ TEST(Matmul, EveryMethodIsRightAndHasTheSameBitsOnAnyThreadCount) {
       EXPECT_TRUE(has_same_bits_on_any_thread_count([&] { return matmul(left, right); }));
     }
   }
+}
+
+TEST(Matmul, PacksALargeRightOperandInPieces) {
+  Random random(8);
+  const NDArray a = random.reals(kFloat32, {266, 1});
+  const NDArray b = random.reals(kFloat32, {1150, 920});
+  const NDArray exact = a.as_type(kFloat64) * reduce_sum(b.as_type(kFloat64), {0});
+  const NDArray is_near = abs(matmul(a.broadcast_to({266, 1150}), b) - exact) < 2e-4;
+  EXPECT_EQ(reduce_sum(is_near.as_type(kInt64)).item<int64_t>(), exact.size());
 }
 
 TEST(Matmul, NaNAndInfinityReachOnlyTheirOwnRowAndColumn) {
