@@ -55,13 +55,20 @@ void add_products_of(ConvMode mode, const Windows& windows, const ArrayView& x_v
   } else if (mode == ConvMode::kInputGradient) {
     run([x, w, y](int64_t in_x, int64_t in_w, int64_t in_y) { x[in_x] += y[in_y] * w[in_w]; });
   } else {
-    run([x, y, sums](int64_t in_x, int64_t in_w, int64_t in_y) {
-      sums[in_w] += static_cast<double>(x[in_x] * y[in_y]);
-    });
+    // Blocks of positions are summed in T, and their sums in double.
+    constexpr int64_t kBlock = 64;
+    T* const block = reinterpret_cast<T*>(sums + w_view.size());
+    const int64_t size = w_view.size();
+    for (const int64_t last = end; begin < last; begin = end) {
+      end = std::min(begin + kBlock, last);
+      std::fill_n(block, size, 0);
+      run([x, y, block](int64_t in_x, int64_t in_w, int64_t in_y) { block[in_w] += x[in_x] * y[in_y]; });
+      for (int64_t k = 0; k < size; ++k) sums[k] += static_cast<double>(block[k]);
+    }
   }
 }
 
-/// Adds to y, to x, or to `sums` in place of w.
+/// Adds to y, to x, or to `sums` in place of w. As much room again must follow the sums.
 void add_products(ConvMode mode, const Windows& windows, const ArrayView& x, const ArrayView& w, const ArrayView& y,
                   double* sums, int64_t begin, int64_t end) {
   (x.dtype() == kFloat64 ? add_products_of<double> : add_products_of<float>)(mode, windows, x, w, y, sums, begin, end);
@@ -82,19 +89,20 @@ namespace {
 void weight_gradient(const Windows& windows, const ArrayView& x, const ArrayView& w, const ArrayView& y) {
   constexpr int64_t kMostParts = 16;
   const int64_t size = w.size();
+  const int64_t stride = 2 * size;
   const int64_t positions = y.size() / y.shape().back();
   const int64_t parts = std::clamp<int64_t>(positions / std::max(grain_for(size), kMostParts), 1, kMostParts);
-  const Scratch memory = Scratch::of<double>(checked_multiply(parts, size));
+  const Scratch memory = Scratch::of<double>(checked_multiply(parts, stride));
   auto* const sums = memory.as<double>();
   parallel_for(parts, 1, [&](int64_t begin, int64_t end) {
-    std::fill(sums + (begin * size), sums + (end * size), 0);
+    std::fill(sums + (begin * stride), sums + (end * stride), 0);
     for (int64_t part = begin; part < end; ++part) {
-      NDOPS_DISPATCH(add_products)(ConvMode::kWeightGradient, windows, x, w, y, sums + (part * size),
+      NDOPS_DISPATCH(add_products)(ConvMode::kWeightGradient, windows, x, w, y, sums + (part * stride),
                                    part * positions / parts, (part + 1) * positions / parts);
     }
   });
   for (int64_t part = 1; part < parts; ++part)
-    std::transform(sums, sums + size, sums + (part * size), sums, std::plus());
+    std::transform(sums, sums + size, sums + (part * stride), sums, std::plus());
   if (w.dtype() == kFloat64) {
     std::copy_n(sums, size, w.as<double>());
   } else {

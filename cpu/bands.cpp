@@ -46,9 +46,9 @@ bool Bands::suit(const Convolution& job) {
   return padded <= kMostGrowth * (taps + static_cast<double>(element_count(job.input())));
 }
 
-Bands::Bands(const Convolution& job)
+Bands::Bands(const Convolution& job, int64_t sharers)
     : job_(job), positions_([&] {
-        choose_size();
+        choose_size(sharers);
         choose_layout();
         Axes axes = {{images_, {strides_[0]}}};
         for (std::size_t axis = 0; axis < job.output().size(); ++axis) {
@@ -57,7 +57,7 @@ Bands::Bands(const Convolution& job)
         return offsets_along(axes);
       }()) {}
 
-void Bands::choose_size() {
+void Bands::choose_size(int64_t sharers) {
   constexpr int64_t kMostPositions = 512;
   constexpr int64_t kLeastPositions = 96;  // to pay for fetching the filters
   constexpr int64_t kMostValues = 49152;   // leaves most of an L2 cache to the filters and results
@@ -72,7 +72,8 @@ void Bands::choose_size() {
   const int64_t shared_lines = (span_of(job_, 0, 1) - 1) / stride;  // which neighbouring bands both copy
   const int64_t lines = std::max({std::min(kMostPositions / line_positions, kMostValues / line_values / stride),
                                   ceil_div(kLeastPositions, line_positions), shared_lines});
-  lines_ = ceil_div(output[0], ceil_div(output[0], lines));
+  const int64_t multiple = job_.images() == 1 ? sharers : 1;
+  lines_ = ceil_div(output[0], ceil_div(ceil_div(output[0], lines), multiple) * multiple);
   per_image_ = ceil_div(output[0], lines_);
   images_ = ceil_div(job_.images(), ceil_div(job_.images(), std::max<int64_t>(lines / output[0], 1)));
   extents_[0] = images_;
@@ -127,8 +128,8 @@ void Bands::copy_box(float* to, const float* from, IntSpan from_strides, IntSpan
   }
 }
 
-Bands::Reader::Reader(const Bands& bands) : bands_(bands), copy_(Scratch::of<float>(bands.copy_size_)) {
-  std::fill_n(copy_.as<float>(), bands.copy_size_, 0.0F);
+Bands::Reader::Reader(const Bands& bands, float* room) : bands_(bands), copy_(room) {
+  std::fill_n(copy_, bands.copy_size_, 0.0F);
 }
 
 const float* Bands::Reader::read(int64_t band) const {
@@ -152,7 +153,7 @@ const float* Bands::Reader::read(int64_t band) const {
   const int64_t end = std::clamp(job.input()[0] - line, begin, lines);
   const auto fill = [&](int64_t first, int64_t last, const float* from, IntSpan from_strides) {
     box[1] = last - first;
-    bands_.copy_box(copy_.as<float>() + corner + (first * strides[1]), from, from_strides, box);
+    bands_.copy_box(copy_ + corner + (first * strides[1]), from, from_strides, box);
   };
   if (begin < end) fill(begin, end, x + ((line + begin) * job.x.strides()[1]), job.x.strides());
   // Only the padding along the first axis moves from band to band.
@@ -161,7 +162,7 @@ const float* Bands::Reader::read(int64_t band) const {
     fill(0, begin, &kZero, Dims::filled(box.size()));
     fill(end, lines, &kZero, Dims::filled(box.size()));
   }
-  return copy_.as<float>();
+  return copy_;
 }
 
 }  // namespace ndops::cpu

@@ -5,7 +5,7 @@
 
 namespace ndops::cpu {
 
-/// Cuts a float32 convolution's positions, by its shapes alone, into cache-sized bands: a few whole images, or a few
+/// Cuts a float32 convolution's positions into cache-sized bands: a few whole images, or a few
 /// lines (steps along the first spatial axis) of one. Within a band, the element under any tap of any window lies at
 /// the sum of two offsets, the position's and the term's, so windows need not be laid out. A band is read in place, or
 /// from a copy that includes its padding.
@@ -14,7 +14,8 @@ class Bands {
   /// False if the padded input would be far larger than the windows are.
   static bool suit(const Convolution& job);
 
-  explicit Bands(const Convolution& job);
+  /// A lone image is cut into a multiple of `sharers` bands, if it has the lines.
+  explicit Bands(const Convolution& job, int64_t sharers = 1);
 
   int64_t count() const { return ceil_div(job_.images(), images_) * per_image_; }
   /// Of `band`, which may be `count()`.
@@ -27,20 +28,23 @@ class Bands {
   Scratch terms(Order order) const;
   int64_t group_offset(int64_t group) const { return group * (job_.channels() / job_.groups) * strides_.back(); }
 
+  /// The floats that a Reader needs.
+  int64_t room_size() const { return copy_size_; }
+
   /// One thread's access to the bands.
   class Reader {
    public:
-    explicit Reader(const Bands& bands);
+    Reader(const Bands& bands, float* room);
     /// Where the band's offsets start from, until the next call.
     const float* read(int64_t band) const;
 
    private:
     const Bands& bands_;
-    Scratch copy_;
+    float* copy_;
   };
 
  private:
-  void choose_size();
+  void choose_size(int64_t sharers);
   void choose_layout();
   /// Fills a box of a band's copy.
   void copy_box(float* to, const float* from, IntSpan from_strides, IntSpan extents) const;

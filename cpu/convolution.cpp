@@ -33,7 +33,7 @@ class Dense {
   std::optional<Scratch> memory_;
 };
 
-using Prepared = std::variant<Dense, PackedMatrix, PackedFilters>;
+using Prepared = std::variant<Dense, PackedFilters>;
 
 ConvMode mode_of(const Args& args) { return static_cast<ConvMode>(args[0].as_int()); }
 int64_t groups_of(const Args& args) { return args[1].as_int(); }
@@ -61,37 +61,27 @@ blas::Matrix<Element> rows_of(const ArrayView& dense) {
   return {dense.as<float>(), dense.size() / columns, columns, columns};
 }
 
-void convolve_pointwise(const Convolution& job, const PackedMatrix* packed, const Finish& finish) {
+/// For filters that aren't packed yet: the product packs them as it goes.
+void convolve_pointwise(const Convolution& job, const Finish& finish) {
   Axes pixels = merged_axes(job.x, 0, job.x.rank() - 1);
   if (pixels.size() > 1) {
     const Dense x(job.x);
-    convolve_pointwise({x.view(), job.w, job.y, job.groups, job.sliding}, packed, finish);
+    convolve_pointwise({x.view(), job.w, job.y, job.groups, job.sliding}, finish);
     return;
   }
   const blas::Matrix<const float> x{job.x.as<float>(), job.positions(), job.channels(), pop_axis(pixels).strides[0],
                                     job.x.strides().back()};
-  if (packed != nullptr) {
-    packed->multiply(x, rows_of<float>(job.y), finish);
-  } else {
-    multiply(x, pointwise_matrix(job.w), rows_of<float>(job.y), finish);
-  }
+  multiply(x, pointwise_matrix(job.w), rows_of<float>(job.y), finish);
 }
+
+bool has_a_group_for_each_channel(const Convolution& job) { return job.groups > 1 && job.groups == job.channels(); }
 
 /// The ways that take every mode and type.
 void convolve_dense(ConvMode mode, const Convolution& strided) {
   const Dense x(strided.x);
   const Dense w(strided.w);
   const Convolution job{x.view(), w.view(), strided.y, strided.groups, strided.sliding};
-  const bool is_float32 = job.y.dtype() == kFloat32;
-  if (is_float32 && mode == ConvMode::kInputGradient && is_pointwise(job.w, job.groups, job.sliding)) {
-    multiply(rows_of<const float>(job.y), pointwise_matrix(job.w).transposed(), rows_of<float>(job.x));
-  } else if (job.groups > 1 && job.groups == job.channels()) {
-    convolve_across_groups(mode, job);
-  } else if (is_float32 && mode == ConvMode::kInputGradient) {
-    find_input_gradient(job);
-  } else {
-    convolve_by_patches(mode, job);
-  }
+  (has_a_group_for_each_channel(job) ? convolve_across_groups : convolve_by_patches)(mode, job);
 }
 
 void convolve_packed(const Convolution& job, const PackedFilters& filters, const Finish& finish,
@@ -114,17 +104,67 @@ void convolve_packed(const Convolution& job, const PackedFilters& filters, const
   convolve_directly(job, filters, finish);
 }
 
-void forward_float32(const Convolution& job, const Prepared* prepared, const Finish& finish, bool may_use_winograd) {
-  if (is_pointwise(job.w, job.groups, job.sliding)) {
-    convolve_pointwise(job, std::get_if<PackedMatrix>(prepared), finish);
+void forward_float32(const Convolution& job, const PackedFilters* packed, const Finish& finish, bool may_use_winograd) {
+  if (packed != nullptr) {
+    convolve_packed(job, *packed, finish, may_use_winograd);
+  } else if (is_pointwise(job.w, job.groups, job.sliding)) {
+    convolve_pointwise(job, finish);
   } else if (is_depthwise(job.w, job.groups)) {
     const Dense x(job.x);
     const Dense w(job.w);
     convolve_depthwise({x.view(), w.view(), job.y, job.groups, job.sliding}, finish);
-  } else if (prepared != nullptr) {
-    convolve_packed(job, std::get<PackedFilters>(*prepared), finish, may_use_winograd);
   } else {
     convolve_packed(job, PackedFilters(job.w, job.groups), finish, may_use_winograd);
+  }
+}
+
+/// Whether a float32 input gradient is best found as a convolution of y with the filters reversed.
+bool suits_reversal(const Convolution& job) {
+  constexpr int64_t kLeastPositions = 256;  // to pay for reversing the filters
+  for (std::size_t axis = 0; axis < job.window().size(); ++axis) {
+    const int64_t padding = std::max(job.sliding.pad_before[axis], job.sliding.pad_after[axis]);
+    if (job.sliding.strides[axis] != 1 || padding > (job.window()[axis] - 1) * job.sliding.dilations[axis])
+      return false;
+  }
+  // It multiplies the padding too, and its vectors run along the channels.
+  const bool wastes_little =
+      job.channels() >= panel_width() && job.x.size() / job.channels() <= job.positions() * 9 / 8;
+  if (job.positions() < kLeastPositions || (job.groups == 1 && !wastes_little)) return false;
+  // That padding would turn an infinite weight into NaN at pixels that it never touched.
+  const auto* const w = job.w.as<const float>();
+  int infinities = 0;
+  for (int64_t k = 0, size = job.w.size(); k < size; ++k) {
+    infinities |= static_cast<int>(!(std::abs(w[k]) <= std::numeric_limits<float>::max()));
+  }
+  return infinities == 0;
+}
+
+void find_input_gradient_by_reversal(const Convolution& job) {
+  Sliding sliding = job.sliding;
+  for (std::size_t axis = 0; axis < job.window().size(); ++axis) {
+    const int64_t reach = (job.window()[axis] - 1) * sliding.dilations[axis];
+    sliding.pad_before[axis] = reach - sliding.pad_before[axis];
+    sliding.pad_after[axis] = reach - sliding.pad_after[axis];
+  }
+  const int64_t taps = element_count(job.window());
+  const int64_t tap_size = job.w.size() / taps;
+  const int64_t group_outputs = job.outputs() / job.groups;
+  const ShapeInfo reversing(kFloat32, {taps, group_outputs, job.groups, job.channels() / job.groups},
+                            {-tap_size, 1, group_outputs, job.outputs()});
+  const Dense reversed({job.w.as<float>() + job.w.size() - tap_size, &reversing});
+  const ShapeInfo layout(kFloat32, join({job.window(), {group_outputs, job.channels()}}));
+  forward_float32({job.y, {reversed.view().data, &layout}, job.x, job.groups, sliding}, nullptr, {}, false);
+}
+
+void input_gradient_float32(const Convolution& job) {
+  if (is_pointwise(job.w, job.groups, job.sliding)) {
+    multiply(rows_of<const float>(job.y), pointwise_matrix(job.w).transposed(), rows_of<float>(job.x));
+  } else if (suits_reversal(job)) {
+    find_input_gradient_by_reversal(job);
+  } else if (has_a_group_for_each_channel(job)) {
+    convolve_across_groups(ConvMode::kInputGradient, job);
+  } else {
+    find_input_gradient(job);
   }
 }
 
@@ -142,9 +182,12 @@ void convolve(const KernelCall& call, const Finish& finish) {
     std::fill_n(out.as<std::byte>(), out.info->byte_size(), std::byte{0});
     finish_all(out, finish);
   } else if (mode == ConvMode::kForward && is_float32) {
-    forward_float32({a, b, out, groups, sliding}, prepared, finish, allows_winograd(call.args));
+    forward_float32({a, b, out, groups, sliding}, std::get_if<PackedFilters>(prepared), finish,
+                    allows_winograd(call.args));
   } else if (mode == ConvMode::kForward) {
     convolve_dense(mode, {a, b, out, groups, sliding});
+  } else if (mode == ConvMode::kInputGradient && is_float32) {
+    input_gradient_float32({out, Dense(b).view(), Dense(a).view(), groups, sliding});
   } else if (mode == ConvMode::kInputGradient) {
     convolve_dense(mode, {out, b, Dense(a).view(), groups, sliding});
   } else {
@@ -172,9 +215,6 @@ std::shared_ptr<const void> prepare_filters(const ArrayView& w, const Args& args
   const int64_t groups = groups_of(args);
   if (mode_of(args) != ConvMode::kForward || w.dtype() != kFloat32 || is_depthwise(w, groups)) {
     return w.info->is_contiguous() ? nullptr : std::make_shared<const Prepared>(std::in_place_type<Dense>, w);
-  }
-  if (is_pointwise(w, groups, Sliding::from(args))) {
-    return std::make_shared<const Prepared>(std::in_place_type<PackedMatrix>, pointwise_matrix(w));
   }
   return std::make_shared<const Prepared>(std::in_place_type<PackedFilters>, w, groups);
 }

@@ -5,8 +5,8 @@
 
 #include "cpu/bands.h"
 #include "cpu/isa.h"
+#include "cpu/thread_rooms.h"
 #include "cpu/threshold.h"
-#include "ndops/array/parallel.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/direct_convolution.cpp"
@@ -27,6 +27,9 @@ constexpr std::array<int, kMostVectors> kTileHeights = {9, 6, 4};
 constexpr int kMostHeight = kTileHeights[0];
 /// Terms between visits to the sums, so that a panel's part stays in the L1 cache while the rows pass by.
 constexpr int64_t kMostTerms = std::min<int64_t>(4096 / kPanelWidth, 256);
+
+/// The weight gradient's terms are positions, each of which brings a cache line of x as well.
+constexpr int64_t kMostPositions = kMostTerms / 2;
 
 /// out = clamp(a * b + earlier + bias + residual), where a[row, term] is x[rows[row] + terms[term]].
 struct TileJob {
@@ -229,12 +232,16 @@ class Forward {
 };
 
 void forward(const Convolution& job, const PackedFilters& filters, const Finish& finish) {
-  const Bands bands(job);
+  // Threads that keep to the same lines from layer to layer pass few pixels between their caches, but each reads all
+  // the filters. No sum depends on the bands.
+  constexpr int64_t kLeastShare = 48;
+  const bool are_filters_smaller = job.w.size() < job.x.size() + job.y.size();
+  const Bands bands(job, are_filters_smaller && job.positions() >= kLeastShare * thread_count() ? thread_count() : 1);
   const Scratch terms = bands.terms(Bands::Order::kChannelsOutside);
   const int64_t strips = job.groups * Strip::per_group(job);
   const int64_t work = bands.first_position(1) * job.depth();
-  parallel_for(bands.count() * strips, grain_for(work), [&](int64_t begin, int64_t end) {
-    const Bands::Reader reader(bands);
+  const auto run = [&](int64_t begin, int64_t end, float* room) {
+    const Bands::Reader reader(bands, room);
     Forward block(job, bands, terms.as<int64_t>(), filters, finish);
     for_each_row_part(begin, end, strips, [&](int64_t band, int64_t first_strip, int64_t end_strip) {
       const float* const x = reader.read(band);
@@ -250,7 +257,8 @@ void forward(const Convolution& job, const PackedFilters& filters, const Finish&
         activate_unless_clamped({corner, cuts.size(k), last.first + last.columns - left, job.outputs()}, finish);
       }
     });
-  });
+  };
+  parallel_for_with_room<float>(bands.count() * strips, grain_for(work), bands.room_size(), run);
 }
 
 /// Lays out a strip of y's rows as panels. Columns past the strip's hold anything: their sums aren't used.
@@ -259,7 +267,7 @@ void pack_rows(const Convolution& job, const Strip& strip, int64_t position, int
   const int64_t outputs = job.outputs();
   const int64_t room = job.y.size() - (position * outputs) - strip.first;
   for (int64_t v = 0; v < strip.vectors; ++v) {
-    float* const column = to + (v < 2 ? v * kLanes : kMostTerms * kPanelWidth);
+    float* const column = to + (v < 2 ? v * kLanes : kMostPositions * kPanelWidth);
     const float* const from = job.y.as<float>() + (position * outputs) + strip.first;
     for (int64_t row = 0, at = v * kLanes; row < count; ++row, at += outputs) {
       const bool fits = at + kLanes <= room;
@@ -272,12 +280,13 @@ void pack_rows(const Convolution& job, const Strip& strip, int64_t position, int
 /// Adds what a band gives to a strip of the weight gradient, whose rows at `sums` are `strip.width()` long.
 void add_band(const Convolution& job, const Bands& bands, int64_t band, const float* x, const int64_t* terms,
               const Strip& strip, float* sums, bool is_first) {
-  alignas(64) float packed[2 * kMostTerms * kPanelWidth];
+  alignas(64) float packed[2 * kMostPositions * kPanelWidth];
   const int64_t start = bands.first_position(band);
-  const Cuts blocks(bands.first_position(band + 1) - start, kMostTerms);
+  const Cuts blocks(bands.first_position(band + 1) - start, kMostPositions);
   const Cuts cuts(job.depth(), strip.height());
   const int64_t width = strip.width();
-  TileJob tile{x + bands.group_offset(strip.group), {}, {}, {}, packed, kMostTerms * kPanelWidth, {}, width, {}, width};
+  TileJob tile{x + bands.group_offset(strip.group), {}, {},    {}, packed,
+               kMostPositions * kPanelWidth,        {}, width, {}, width};
   for (int64_t block = 0, position = 0; block < blocks.count; position += blocks.size(block++)) {
     tile.terms = bands.positions() + position;
     tile.depth = blocks.size(block);
@@ -291,7 +300,7 @@ void add_band(const Convolution& job, const Bands& bands, int64_t band, const fl
   }
 }
 
-/// The bands are cut into parts, by the shapes alone, whose sums are added in order.
+/// The bands, which here depend on the shapes alone, are cut into parts whose sums are added in order.
 void weight_gradient(const Convolution& job) {
   constexpr int64_t kMostParts = 16;
   constexpr int64_t kMostPartialValues = int64_t{1} << 19;
@@ -306,8 +315,8 @@ void weight_gradient(const Convolution& job) {
   const auto sums_of = [&](int64_t part, const Strip& strip) {
     return memory.as<float>() + (part * size) + (strip.group * group_size) + (strip.panel * kPanelWidth * depth);
   };
-  parallel_for(parts * strips, grain_for(job.positions() / parts * depth), [&](int64_t begin, int64_t end) {
-    const Bands::Reader reader(bands);
+  const auto run = [&](int64_t begin, int64_t end, float* room) {
+    const Bands::Reader reader(bands, room);
     for_each_row_part(begin, end, strips, [&](int64_t part, int64_t first_strip, int64_t end_strip) {
       const int64_t first = part * bands.count() / parts;
       for (int64_t band = first; band < (part + 1) * bands.count() / parts; ++band) {
@@ -318,7 +327,8 @@ void weight_gradient(const Convolution& job) {
         }
       }
     });
-  });
+  };
+  parallel_for_with_room<float>(parts * strips, grain_for(job.positions() / parts * depth), bands.room_size(), run);
   parallel_for(strips, grain_for(parts * depth * kPanelWidth), [&](int64_t begin, int64_t end) {
     for (int64_t number = begin; number < end; ++number) {
       const Strip strip(job, number);

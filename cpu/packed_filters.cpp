@@ -1,10 +1,25 @@
+#include <cstring>
+
 #include "cpu/block_product.h"
-#include "cpu/blocks.h"
 #include "cpu/convolution.h"
 #include "cpu/threshold.h"
 #include "ndops/array/parallel.h"
 
 namespace ndops::cpu {
+namespace {
+
+void pack_rows(const float* from, std::span<const int64_t> rows, int64_t stride, int64_t columns, int64_t width,
+               float* to) {
+  constexpr int64_t kRun = 8;  // copied inline
+  for (const int64_t row : rows) {
+    int64_t k = 0;
+    for (; stride == 1 && k + kRun <= columns; k += kRun) std::memcpy(to + k, from + row + k, kRun * sizeof(float));
+    for (; k < width; ++k) to[k] = k < columns ? from[row + (k * stride)] : 0;
+    to += width;
+  }
+}
+
+}  // namespace
 
 PackedFilters::PackedFilters(const ArrayView& w, int64_t groups)
     : panel_size_(checked_multiply(w.size() / w.shape().back(), panel_width())),
@@ -16,26 +31,34 @@ PackedFilters::PackedFilters(const ArrayView& w, int64_t groups)
   Axes rows = merged_axes(w, 0, w.rank() - 2);
   rows.insert_at(0, Axis{w.shape()[w.rank() - 2], {w.strides()[w.rank() - 2]}});
   merge_axes(rows);
-  // The outermost axis is usually the longest, so each block runs along it.
-  const Axis outer = rows.empty() ? Axis{} : rows.front();
-  const Axes inner(std::span<const Axis>(rows).subspan(rows.empty() ? 0 : 1));
-  const int64_t blocks = count_of(inner);
-  const CopyBlock copy_block = block_copier(sizeof(float));
+  const auto columns_of = [&](int64_t panel) {
+    return std::min(width, group_outputs - (panel % panels_per_group_ * width));
+  };
+  const auto source_of = [&](int64_t panel) {
+    const int64_t output = (panel / panels_per_group_ * group_outputs) + (panel % panels_per_group_ * width);
+    return w.as<const float>() + (output * output_stride);
+  };
+  const int64_t depth = count_of(rows);
   parallel_for(groups * panels_per_group_, grain_for(panel_size_), [&](int64_t begin, int64_t end) {
-    for (int64_t panel = begin; panel < end; ++panel) {
-      const int64_t first = panel % panels_per_group_ * width;
-      const int64_t columns = std::min(width, group_outputs - first);
-      const float* const from = w.as<float>() + (((panel / panels_per_group_ * group_outputs) + first) * output_stride);
-      float* const to = memory_.as<float>() + (panel * panel_size_);
-      if (blocks == 1) {
-        pack_panels({from, outer.extent, columns, outer.strides[0], output_stride}, to);
-        continue;
+    if (rows.size() == 1) {
+      for (int64_t panel = begin; panel < end; ++panel) {
+        pack_panels({source_of(panel), depth, columns_of(panel), rows[0].strides[0], output_stride},
+                    memory_.as<float>() + (panel * panel_size_));
       }
-      if (columns < width) std::fill_n(to, panel_size_, 0.0F);
-      Cursor cursor(inner, 0);
-      for (int64_t block = 0; block < blocks; ++block, cursor.next()) {
-        copy_block(to + (block * width), {blocks * width, 1}, from + cursor[0], {outer.strides[0], output_stride},
-                   outer.extent, columns);
+      return;
+    }
+    // A few rows at a time, for all panels, so that both sides are visited in long runs.
+    std::array<int64_t, 32> offsets{};
+    Cursor cursor(rows, 0);
+    for (int64_t first = 0; first < depth; first += std::ssize(offsets)) {
+      const auto some = std::span(offsets).first(std::min<int64_t>(std::ssize(offsets), depth - first));
+      for (int64_t& offset : some) {
+        offset = cursor[0];
+        cursor.next();
+      }
+      for (int64_t panel = begin; panel < end; ++panel) {
+        pack_rows(source_of(panel), some, output_stride, columns_of(panel), width,
+                  memory_.as<float>() + (panel * panel_size_) + (first * width));
       }
     }
   });

@@ -2,8 +2,8 @@
 
 #include "cpu/convolution.h"
 #include "cpu/packed_matrix.h"
+#include "cpu/thread_rooms.h"
 #include "cpu/threshold.h"
-#include "ndops/array/parallel.h"
 #include "ops/compute_type.h"
 
 namespace ndops::cpu {
@@ -28,26 +28,24 @@ class Patches {
 
   void forward() const {
     const int64_t positions = job_.positions();
-    parallel_for(ceil_div(positions, tile_rows_), grain_for(work_per_row() * tile_rows_),
-                 [&](int64_t begin, int64_t end) {
-                   const Scratch tile = make_tile();
-                   for_each_tile(begin * tile_rows_, std::min(end * tile_rows_, positions), [&](const Rows& rows) {
-                     multiply(gather(rows, tile.as<T>()), weights_of(rows.group), outputs_of<T>(rows), {}, false);
-                   });
-                 });
+    share(ceil_div(positions, tile_rows_), grain_for(work_per_row() * tile_rows_),
+          [&](int64_t begin, int64_t end, T* tile) {
+            for_each_tile(begin * tile_rows_, std::min(end * tile_rows_, positions), [&](const Rows& rows) {
+              multiply(gather(rows, tile), weights_of(rows.group), outputs_of<T>(rows), {}, false);
+            });
+          });
   }
 
   /// Windows overlap, so each thread takes whole images.
   void input_gradient() const {
     const int64_t image_size = windows_.pixels_per_image() * job_.channels();
     const int64_t per_image = windows_.positions_per_image();
-    parallel_for(job_.images(), grain_for(work_per_row() * per_image), [&](int64_t begin, int64_t end) {
+    share(job_.images(), grain_for(work_per_row() * per_image), [&](int64_t begin, int64_t end, T* tile) {
       std::fill(job_.x.as<T>() + (begin * image_size), job_.x.as<T>() + (end * image_size), 0);
-      const Scratch tile = make_tile();
       for_each_tile(begin * per_image, end * per_image, [&](const Rows& rows) {
-        multiply(outputs_of<const T>(rows), weights_of(rows.group).transposed(),
-                 {tile.as<T>(), rows.count, depth_, depth_}, {}, false);
-        for_each_span(rows, tile.as<T>(), [](T* row, T* pixels, int64_t count) {
+        multiply(outputs_of<const T>(rows), weights_of(rows.group).transposed(), {tile, rows.count, depth_, depth_}, {},
+                 false);
+        for_each_span(rows, tile, [](T* row, T* pixels, int64_t count) {
           for (int64_t k = 0; k < count; ++k) pixels[k] += row[k];
         });
       });
@@ -66,12 +64,11 @@ class Patches {
     const auto sums_of = [&](int64_t part) {
       return part == 0 ? job_.w.as<T>() : partial.as<T>() + ((part - 1) * size);
     };
-    parallel_for(parts, grain_for(work_per_row() * (positions / parts)), [&](int64_t begin, int64_t end) {
-      const Scratch tile = make_tile();
+    share(parts, grain_for(work_per_row() * (positions / parts)), [&](int64_t begin, int64_t end, T* tile) {
       for (int64_t part = begin; part < end; ++part) {
         std::fill_n(sums_of(part), size, 0);
         for_each_tile(part * positions / parts, (part + 1) * positions / parts, [&](const Rows& rows) {
-          multiply(gather(rows, tile.as<T>()).transposed(), outputs_of<const T>(rows),
+          multiply(gather(rows, tile).transposed(), outputs_of<const T>(rows),
                    {sums_of(part) + (rows.group * group_outputs_), depth_, group_outputs_, job_.outputs()}, {}, true);
         });
       }
@@ -91,7 +88,10 @@ class Patches {
   };
 
   int64_t work_per_row() const { return depth_ * ceil_div(job_.outputs(), 8); }
-  Scratch make_tile() const { return Scratch::of<T>(checked_multiply(tile_rows_, depth_)); }
+  template <class Body>
+  void share(int64_t count, int64_t grain, const Body& body) const {
+    parallel_for_with_room<T>(count, grain, checked_multiply(tile_rows_, depth_), body);
+  }
 
   blas::Matrix<const T> weights_of(int64_t group) const {
     return {job_.w.as<T>() + (group * group_outputs_), depth_, group_outputs_, job_.outputs()};

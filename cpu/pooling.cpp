@@ -23,7 +23,7 @@ struct Job {
   ArrayView b;
   ArrayView out;
   const Windows& windows;
-  bool windows_overlap;
+  bool windows_tile;  ///< Whether each pixel is in exactly one window.
 };
 
 /// Pools a range of output positions, a vector of channels at a time. There must be at least a vector of them: the last
@@ -47,9 +47,9 @@ class Pooling {
       case PoolMode::kSum:
         return fold<Sums>(a, out);
       case PoolMode::kSpread:
-        return send_back<false>(nullptr, a, out);
+        return spread(a, out);
       case PoolMode::kRouteBack:
-        return send_back<true>(a, b, out);
+        return route_back(a, b, out);
       case PoolMode::kRoute:
         return route(a, b, out);
     }
@@ -61,8 +61,8 @@ class Pooling {
   using Vectors = std::array<Vector, kCount>;
 
   struct Maxima {
-    template <int kCount>
-    static HWY_INLINE Vectors<kCount> of(const T* x, IntSpan offsets) {
+    template <int kCount, class Offsets>
+    static HWY_INLINE Vectors<kCount> of(const T* x, const Offsets& offsets) {
       const Tag d;
       Vectors<kCount> best;
       Vectors<kCount> nans;  // Max drops NaN
@@ -81,8 +81,8 @@ class Pooling {
   };
 
   struct Sums {
-    template <int kCount>
-    static HWY_INLINE Vectors<kCount> of(const T* x, IntSpan offsets) {
+    template <int kCount, class Offsets>
+    static HWY_INLINE Vectors<kCount> of(const T* x, const Offsets& offsets) {
       constexpr std::size_t kBlock = 64;
       if (offsets.size() > kBlock) return of_halves<kCount>(x, offsets);
       Vectors<kCount> sums;
@@ -103,29 +103,42 @@ class Pooling {
     }
   };
 
+  /// Calls `visit(origin in x, offset in y, channels, offsets)`. Loops over the commonest window's four pixels are
+  /// unrolled.
+  template <class Visit>
+  HWY_INLINE void for_each_window(const Visit& visit) const {
+    const int64_t channels = channels_;
+    const auto forward = [=](int64_t position, int64_t origin, IntSpan offsets) HWY_ATTR {
+      if constexpr (std::is_same_v<T, float> && kLanes > 1) {
+        if (offsets.size() == 4) {
+          visit(origin, position * channels, channels, std::array{offsets[0], offsets[1], offsets[2], offsets[3]});
+          return;
+        }
+      }
+      visit(origin, position * channels, channels, offsets);
+    };
+    job_.windows.for_each_window(begin_, end_, channels, forward);
+  }
+
   template <class Fold>
   void fold(const T* x, T* y) const {
     constexpr int kWide = 4;
-    const int64_t channels = channels_;
-    job_.windows.for_each_window(
-        begin_, end_, channels, [=](int64_t position, int64_t origin, IntSpan offsets) HWY_ATTR {
-          T* const out = y + (position * channels);
-          int64_t next = 0;
-          for (; next + (kWide * kLanes) <= channels; next += kWide * kLanes) {
-            const auto totals = Fold::template of<kWide>(x + origin + next, offsets);
-            for (int v = 0; v < kWide; ++v) hn::StoreU(totals[v], Tag(), out + next + (v * kLanes));
-          }
-          for (; next < channels; next += kLanes) {
-            const int64_t channel = std::min(next, channels - kLanes);
-            hn::StoreU(Fold::template of<1>(x + origin + channel, offsets)[0], Tag(), out + channel);
-          }
-        });
+    for_each_window([=](int64_t in_x, int64_t in_y, int64_t channels, auto offsets) HWY_ATTR {
+      int64_t next = 0;
+      for (; next + (kWide * kLanes) <= channels; next += kWide * kLanes) {
+        const auto totals = Fold::template of<kWide>(x + in_x + next, offsets);
+        for (int v = 0; v < kWide; ++v) hn::StoreU(totals[v], Tag(), y + in_y + next + (v * kLanes));
+      }
+      for (; next < channels; next += kLanes) {
+        const int64_t channel = std::min(next, channels - kLanes);
+        hn::StoreU(Fold::template of<1>(x + in_x + channel, offsets)[0], Tag(), y + in_y + channel);
+      }
+    });
   }
 
   /// Calls `visit(offset, mask)` for each of a window's pixels, with the lanes in which it is the first maximum.
-  template <class Visit>
-  static HWY_INLINE void for_each_winner(const T* x, IntSpan offsets, const Visit& visit) {
-    if (offsets.empty()) return;
+  template <class Offsets, class Visit>
+  static HWY_INLINE void for_each_winner(const T* x, const Offsets& offsets, const Visit& visit) {
     const Tag d;
     const Vector best = Maxima::template of<1>(x, offsets)[0];
     auto is_open = hn::Eq(hn::Zero(d), hn::Zero(d));
@@ -137,46 +150,52 @@ class Pooling {
     }
   }
 
-  /// Calls `visit(origin in x, offset in y, offsets, lanes already visited)` for each vector of each window.
-  template <class Visit>
-  HWY_INLINE void for_each_vector(const Visit& visit) const {
+  void route(const T* x, const T* values, T* y) const {
     const int64_t channels = channels_;
-    job_.windows.for_each_window(begin_, end_, channels,
-                                 [=](int64_t position, int64_t origin, IntSpan offsets) HWY_ATTR {
-                                   for (int64_t next = 0; next < channels; next += kLanes) {
-                                     const int64_t channel = std::min(next, channels - kLanes);
-                                     visit(origin + channel, (position * channels) + channel, offsets, next - channel);
-                                   }
-                                 });
+    const auto visit = [=](int64_t position, int64_t origin, IntSpan offsets) HWY_ATTR {
+      for (int64_t next = 0; next < channels; next += kLanes) {
+        const int64_t channel = std::min(next, channels - kLanes);
+        Vector chosen = hn::Zero(Tag());
+        for_each_winner(x + origin + channel, offsets, [&](int64_t offset, auto wins) HWY_ATTR {
+          chosen = hn::IfThenElse(wins, hn::LoadU(Tag(), values + origin + channel + offset), chosen);
+        });
+        hn::StoreU(chosen, Tag(), y + (position * channels) + channel);
+      }
+    };
+    job_.windows.for_each_window(begin_, end_, channels, visit);
   }
 
-  void route(const T* x, const T* values, T* y) const {
-    for_each_vector([=](int64_t in_x, int64_t in_y, IntSpan offsets, int64_t /*repeated*/) HWY_ATTR {
-      Vector chosen = hn::Zero(Tag());
-      for_each_winner(x + in_x, offsets, [&](int64_t offset, auto wins) HWY_ATTR {
-        chosen = hn::IfThenElse(wins, hn::LoadU(Tag(), values + in_x + offset), chosen);
-      });
-      hn::StoreU(chosen, Tag(), y + in_y);
+  /// The vector of a pixel's channels from `next` on, moved back to fit. If it is to be added, the lanes that the one
+  /// before has covered are 0.
+  static HWY_INLINE Vector share_at(const T* y, int64_t next, int64_t channel, bool adds) {
+    const Vector value = hn::LoadU(Tag(), y + channel);
+    return adds && channel < next ? hn::IfThenZeroElse(hn::FirstN(Tag(), next - channel), value) : value;
+  }
+  static HWY_INLINE void send(Vector share, T* to, bool adds) {
+    hn::StoreU(adds ? hn::Add(hn::LoadU(Tag(), to), share) : share, Tag(), to);
+  }
+
+  void spread(const T* y, T* out) const {
+    const bool adds = !job_.windows_tile;
+    for_each_window([=](int64_t in_x, int64_t in_y, int64_t channels, auto offsets) HWY_ATTR {
+      for (const int64_t offset : offsets) {
+        for (int64_t next = 0; next < channels; next += kLanes) {
+          const int64_t channel = std::min(next, channels - kLanes);
+          send(share_at(y + in_y, next, channel, adds), out + in_x + offset + channel, adds);
+        }
+      }
     });
   }
 
-  /// Adds each y to its window's first maximum in x, or to the whole window, in `out`, which starts as zeros.
-  template <bool kToMaximum>
-  void send_back(const T* x, const T* y, T* out) const {
-    const bool adds = job_.windows_overlap;
-    for_each_vector([=](int64_t in_x, int64_t in_y, IntSpan offsets, int64_t repeated) HWY_ATTR {
-      const Tag d;
-      Vector value = hn::LoadU(d, y + in_y);
-      if (adds && repeated > 0) value = hn::IfThenZeroElse(hn::FirstN(d, repeated), value);
-      const auto send = [&](int64_t offset, Vector share) HWY_ATTR {
-        T* const to = out + in_x + offset;
-        hn::StoreU(adds ? hn::Add(hn::LoadU(d, to), share) : share, d, to);
-      };
-      if constexpr (kToMaximum) {
-        for_each_winner(x + in_x, offsets,
-                        [&](int64_t offset, auto wins) HWY_ATTR { send(offset, hn::IfThenElseZero(wins, value)); });
-      } else {
-        for (const int64_t offset : offsets) send(offset, value);
+  void route_back(const T* x, const T* y, T* out) const {
+    const bool adds = !job_.windows_tile;
+    for_each_window([=](int64_t in_x, int64_t in_y, int64_t channels, auto offsets) HWY_ATTR {
+      for (int64_t next = 0; next < channels; next += kLanes) {
+        const int64_t channel = std::min(next, channels - kLanes);
+        const Vector share = share_at(y + in_y, next, channel, adds);
+        for_each_winner(x + in_x + channel, offsets, [&](int64_t offset, auto wins) HWY_ATTR {
+          send(hn::IfThenElseZero(wins, share), out + in_x + channel + offset, adds);
+        });
       }
     });
   }
@@ -207,18 +226,22 @@ void pool_call(const KernelCall& call) {
   const IntSpan window = call.arg("window").as_ints();
   const Sliding sliding = Sliding::from(call.args);
   const Windows windows(spatial_extents(x.shape()), window, spatial_extents(y.shape()), sliding);
-  Job job{mode, call.inputs[0], call.inputs[1], out, windows, false};
+  Job job{mode, call.inputs[0], call.inputs[1], out, windows, true};
   for (std::size_t axis = 0; axis < window.size(); ++axis) {
-    if ((window[axis] - 1) * sliding.dilations[axis] >= sliding.strides[axis]) job.windows_overlap = true;
+    const int64_t outputs = y.shape()[axis + 1];
+    const bool are_end_to_end = sliding.dilations[axis] == 1 && (outputs == 1 || sliding.strides[axis] == window[axis]);
+    if (!are_end_to_end || (outputs * window[axis]) - sliding.pad_before[axis] < x.shape()[axis + 1])
+      job.windows_tile = false;
   }
   const auto pool_range = out.dtype() == kFloat64 ? pool_range_of<double, 4> : pool_range_of<float, 16>;
 
   // Going back, overlapping windows add to the same pixels, so each thread takes whole images.
-  const int64_t unit = goes_back ? windows.positions_per_image() : 1;
+  const bool adds = goes_back && !job.windows_tile;
+  const int64_t unit = adds ? windows.positions_per_image() : 1;
   const int64_t count = y.size() / y.shape().back() / unit;
-  const int64_t work = std::max(x.size(), y.size()) / count * 2;
+  const int64_t work = std::max(x.size(), y.size()) / count * (mode == PoolMode::kSum ? 1 : 2);
   parallel_for(count, grain_for(work), [&](int64_t begin, int64_t end) {
-    if (!goes_back) {
+    if (!adds) {
       pool_range(job, begin, end);
       return;
     }

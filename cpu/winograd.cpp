@@ -9,8 +9,8 @@
 #include "cpu/block_product.h"
 #include "cpu/convolution.h"
 #include "cpu/isa.h"
+#include "cpu/thread_rooms.h"
 #include "cpu/threshold.h"
-#include "ndops/array/parallel.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/winograd.cpp"
@@ -150,15 +150,19 @@ constexpr std::array kMultiply = {multiply<1>, multiply<2>, multiply<3>, multipl
 /// One thread's work on a block of tiles.
 class Tiles {
  public:
-  Tiles(const Convolution& job, int64_t most)
+  /// The floats that a block of `most` tiles needs.
+  static int64_t room_size(const Convolution& job, int64_t most) {
+    return patches_size(job, most) + (stride_for(most * kPanelWidth) * kPoints * kPoints) + job.channels();
+  }
+
+  Tiles(const Convolution& job, int64_t most, float* room)
       : job_(job),
-        // The extra line keeps the points from sharing the cache's sets.
-        patch_stride_((most * kBlock) + kCacheLine),
-        sum_stride_((most * kPanelWidth) + kCacheLine),
-        patches_(Scratch::of<float>(ceil_div(job.channels(), kBlock) * kPoints * kPoints * patch_stride_)),
-        sums_(Scratch::of<float>(sum_stride_ * kPoints * kPoints)),
-        zeros_(Scratch::of<float>(job.channels())) {
-    std::fill_n(zeros_.as<float>(), job.channels(), 0.0F);
+        patch_stride_(stride_for(most * kBlock)),
+        sum_stride_(stride_for(most * kPanelWidth)),
+        patches_(room),
+        sums_(patches_ + patches_size(job, most)),
+        zeros_(sums_ + (sum_stride_ * kPoints * kPoints)) {
+    std::fill_n(zeros_, job.channels(), 0.0F);
   }
 
   /// Transforms the tiles' patches, to [block of channels][point][tile][channel].
@@ -168,20 +172,20 @@ class Tiles {
     count_ = count;
     for (int64_t k = 0, tile = first; k < count; ++k, ++tile) {
       corners_[k] = {tile / across / down, tile / across % down * kOutputs, tile % across * kOutputs};
-      load_tile(corners_[k], patches_.as<float>() + (k * kBlock));
+      load_tile(corners_[k], patches_ + (k * kBlock));
     }
   }
 
   void multiply_by(const float* panel) {
     alignas(64) float filters[kPoints * (kBlock + 1) * kPanelWidth];
     const Cuts cuts(count_, kMostRows);
-    const float* patches = patches_.as<float>();
+    const float* patches = patches_;
     for (int64_t first = 0, total = job_.channels(); first < total; first += kBlock) {
       const int64_t channels = std::min(kBlock, total - first);
       const float* const taps = panel + (first * kTaps * kPanelWidth);
       // The 36 points fetch the next block of filters between them.
       const float* ahead = taps + (channels * kTaps * kPanelWidth);
-      float* sums = sums_.as<float>();
+      float* sums = sums_;
       for (int row = 0; row < kPoints; ++row) {
         transform_filters(row, taps, channels, filters);
         for (int column = 0; column < kPoints; ++column) {
@@ -214,7 +218,7 @@ class Tiles {
       const int64_t rows = std::min<int64_t>(kOutputs, height - top);
       const int64_t columns = width - left;
       for (int64_t v = 0; v < vectors; ++v) {
-        const float* sums = sums_.as<float>() + (tile * kPanelWidth) + (v * kLanes);
+        const float* sums = sums_ + (tile * kPanelWidth) + (v * kLanes);
         Points halfway[kOutputs];
 #pragma GCC unroll 1
         for (int column = 0; column < kPoints; ++column, sums += stride) {
@@ -249,6 +253,12 @@ class Tiles {
     int64_t left;
   };
 
+  /// The extra line keeps the points from sharing the cache's sets.
+  static int64_t stride_for(int64_t point_size) { return point_size + kCacheLine; }
+  static int64_t patches_size(const Convolution& job, int64_t most) {
+    return ceil_div(job.channels(), kBlock) * kPoints * kPoints * stride_for(most * kBlock);
+  }
+
   void load_tile(const Corner& corner, float* to) const {
     const Tag d;
     const int64_t height = job_.input()[0];
@@ -262,8 +272,7 @@ class Tiles {
     for (int64_t column = left; column < left + kPoints; ++column) {
       for (int64_t row = top; row < top + kPoints; ++row) {
         const bool is_inside = row >= 0 && row < height && column >= 0 && column < width;
-        pixels[column - left][row - top] =
-            is_inside ? image + (((row * width) + column) * channels) : zeros_.as<float>();
+        pixels[column - left][row - top] = is_inside ? image + (((row * width) + column) * channels) : zeros_;
       }
     }
     for (int64_t channel = 0; channel < channels; channel += kLanes) {
@@ -288,9 +297,9 @@ class Tiles {
   const Convolution& job_;
   int64_t patch_stride_;
   int64_t sum_stride_;
-  Scratch patches_;
-  Scratch sums_;
-  Scratch zeros_;
+  float* patches_;
+  float* sums_;
+  float* zeros_;
   std::array<Corner, kMostTiles> corners_{};
   int64_t count_ = 0;
 };
@@ -321,8 +330,8 @@ bool convolve(const Convolution& job, const PackedFilters& filters, const Finish
   std::atomic<bool> is_finite = true;
   // Threads that share a block each transform its patches, which costs less than passing them between caches.
   const int64_t work = blocks.least * job.channels() * kPoints * kPoints;
-  parallel_for(blocks.count * panels, grain_for(work), [&](int64_t begin, int64_t end) {
-    Tiles tiles(job, blocks.size(0));
+  const auto run = [&](int64_t begin, int64_t end, float* room) {
+    Tiles tiles(job, blocks.size(0), room);
     for_each_row_part(begin, end, panels, [&](int64_t block, int64_t first_panel, int64_t end_panel) {
       tiles.load(blocks.start(block), blocks.size(block));
       for (int64_t panel = first_panel; panel < end_panel && is_finite; ++panel) {
@@ -330,7 +339,8 @@ bool convolve(const Convolution& job, const PackedFilters& filters, const Finish
         if (!tiles.store(panel * kPanelWidth, finish)) is_finite = false;
       }
     });
-  });
+  };
+  parallel_for_with_room<float>(blocks.count * panels, grain_for(work), Tiles::room_size(job, blocks.size(0)), run);
   if (is_finite && is_beyond_clamping(finish)) finish_all(job.y, {finish.epilogue});
   return is_finite;
 }

@@ -116,6 +116,13 @@ const std::vector<Case> kSpecialCases = {
     {3, {21}, 34, {4}, {3}, {1}, {5}, {1}, 34, 34},
     // Several filters for each channel.
     {1, {6, 7}, 5, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}, 15, 5},
+    // The input gradient as a convolution with reversed filters.
+    {2, {13, 11}, 32, {3, 2}, {1, 1}, {1, 2}, {2, 1}, {0, 1}, 5},
+    {2, {12, 13}, 6, {2, 3}, {1, 1}, {1, 1}, {0, 2}, {0, 1}, 9, 3},
+    {2, {12, 13}, 33, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}, 33, 33},
+    // Windows that lie end to end.
+    {3, {8, 11}, 6, {2, 2}, {2, 2}, {1, 1}, {0, 1}, {0, 0}, 2},
+    {3, {9, 8}, 43, {2, 2}, {2, 2}, {1, 1}, {0, 0}, {0, 0}, 2},
     // One window, which is summed in blocks.
     {2, {15, 14}, 3, {15, 14}, {1, 1}, {1, 1}, {0, 0}, {0, 0}, 2},
 };
@@ -222,6 +229,17 @@ TEST(Convolution, Float32GivesTheSameBitsOnAnyThreadCount) {
   }
 }
 
+TEST(Convolution, AnInfiniteWeightReachesOnlyThePixelsThatItTouches) {
+  const Case job{1, {17, 17}, 32, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}, 2};
+  Numbers weights(element_count(job.w_shape()), 1);
+  weights.front() = std::numeric_limits<Number>::infinity();
+  const Numbers gradients(element_count(job.y_shape(job.outputs)), 1);
+  const Convolved expected(job, Numbers(element_count(job.x_shape())), weights, gradients);
+  const NDArray dy = dense_array(kFloat32, job.y_shape(job.outputs), gradients);
+  EXPECT_TRUE(holds(job.convolve("input_gradient", {dy, dense_array(kFloat32, job.w_shape(), weights)}, job.input),
+                    expected.dx));
+}
+
 /// As the op takes them, or a view of them as ONNX stores them.
 NDArray filters_for(const Case& job, Random& random) {
   if (random.between(0, 1) == 0) return random.reals(kFloat32, job.w_shape());
@@ -315,6 +333,12 @@ TEST(Convolution, WinogradIsCloseToFloat64AndGivesTheSameBitsOnAnyThreadCount) {
       EXPECT_TRUE(has_same_bits_on_any_thread_count([&] { return layer.run(true); }));
     }
   }
+}
+
+TEST(Convolution, TheOptionSwitchesWinograd) {
+  Random random(7);
+  const Layer layer(kWinogradCases.front(), random, kActivations.front());
+  EXPECT_FALSE(holds(layer.run(true), numbers_of(layer.run(false))));
 }
 
 TEST(Convolution, WinogradSpreadsNoNaNOrInfinity) {
