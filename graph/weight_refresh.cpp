@@ -22,14 +22,14 @@ class WeightWork::Refresh {
   }
 
   void run() {
-    constexpr int64_t kLeastShared = int64_t{1} << 20U;
-    const std::vector<Job> jobs = largest_first();
+    std::vector<Job> jobs = largest_first();
+    if (reads_file()) choose_trims(jobs);
     int64_t left = 0;
     for (const Job& job : jobs) left += job.bytes;
     // A job that would keep the other threads waiting is better shared by its own kernels.
-    const int64_t threads = work_.device_.is_cpu() && left >= kLeastShared ? thread_count() : 1;
+    const int64_t threads = work_.device_.is_cpu() && left >= kLarge ? thread_count() : 1;
     std::size_t alone = 0;
-    for (; alone < jobs.size() && jobs[alone].bytes > std::max(left / threads, kLeastShared); ++alone) {
+    for (; alone < jobs.size() && jobs[alone].bytes > std::max(left / threads, kLarge); ++alone) {
       run_job(jobs[alone]);
       left -= jobs[alone].bytes;
     }
@@ -41,6 +41,8 @@ class WeightWork::Refresh {
 
  private:
   static constexpr int kIdle = -1;
+  /// In bytes: what is worth a second thread, or worth giving back to the system.
+  static constexpr int64_t kLarge = int64_t{1} << 20U;
   struct Use {
     int last_call = -1;
     bool is_made_now = false;
@@ -50,6 +52,7 @@ class WeightWork::Refresh {
     std::vector<int> calls;
     int weight = -1;  // one that a run reads and no call does
     int64_t bytes = 0;
+    bool trims_cache = false;
   };
 
   int leader_of(int call) {
@@ -102,6 +105,22 @@ class WeightWork::Refresh {
     return jobs;
   }
 
+  bool reads_file() const {
+    for (int value = 0; value < std::ssize(uses_); ++value) {
+      if (uses_[value].last_call >= 0 && work_.is_unread(value)) return true;
+    }
+    return false;
+  }
+
+  /// The blocks that larger jobs have left in the allocator's cache suit no later one, and would add to the peak.
+  static void choose_trims(std::span<Job> jobs) {
+    int64_t larger = 0;
+    for (Job& job : jobs) {
+      job.trims_cache = larger >= kLarge && job.bytes <= larger / 2;
+      if (job.trims_cache || larger == 0) larger = job.bytes;
+    }
+  }
+
   const NDArray& array_of(int number) {
     Use& use = uses_[number];
     if (!use.is_made_now) return work_.array_of(number);
@@ -131,6 +150,7 @@ class WeightWork::Refresh {
   }
 
   void run_job(const Job& job) {
+    if (job.trims_cache) host_allocator().release_cached();
     if (job.weight >= 0) work_.values_[job.weight].deferred->ensure();
     for (const int k : job.calls) {
       const Call& call = work_.calls_[k];
