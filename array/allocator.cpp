@@ -32,11 +32,21 @@ constexpr SizeClass size_class_of(std::size_t bytes) {
 
 static_assert(size_class_of(Shelves::kLargestBlock).index + 1 == Shelves::kClasses);
 
+constexpr std::size_t kHugePage = std::size_t{2} << 20U;
+
+/// Touching one byte of a huge page commits all of it, so a request that ends early in one gets small pages there.
+void spare_last_page([[maybe_unused]] void* block, std::size_t requested) {
+  const std::size_t used = requested % kHugePage;
+  if (requested < 2 * kHugePage || used == 0 || used > kHugePage / 2) return;
+#if defined(MADV_NOHUGEPAGE)
+  madvise(static_cast<std::byte*>(block) + (requested - used), used, MADV_NOHUGEPAGE);
+#endif
+}
+
 class SystemAllocator final : public Allocator {
  public:
   void* allocate(std::size_t bytes) override {
     // Huge pages spare a large array most of its page faults and TLB misses.
-    constexpr std::size_t kHugePage = std::size_t{2} << 20U;
     const bool huge = bytes >= 2 * kHugePage;
     void* block = nullptr;
     if (posix_memalign(&block, huge ? kHugePage : kAlignment, bytes) != 0) return nullptr;
@@ -157,6 +167,7 @@ void* CachingAllocator::allocate(std::size_t bytes) {
   void* block = nullptr;
   if (blocks.empty()) {
     block = state_->allocate_new(size.bytes);
+    if (state_->shelves) spare_last_page(block, bytes);
   } else {
     block = blocks.back();
     blocks.pop_back();
