@@ -9,7 +9,7 @@ from rows import Row, Work, build_dir
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    library = ctypes.CDLL(build_dir() / "lib" / "ndops_limits.so")
+    library = ctypes.CDLL(str(build_dir() / "lib" / "ndops_limits.so"))
     library.multiply_add.argtypes = [ctypes.c_int64]
     library.multiply_add.restype = ctypes.c_float
     library.copy_bytes.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_bool]
