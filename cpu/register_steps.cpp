@@ -38,6 +38,7 @@ HWY_INLINE V result_of(D d, V x, V y, V z) {
   if constexpr (kKind == Kind::kNeg) return hn::Neg(x);
   if constexpr (kKind == Kind::kAbs) return hn::Abs(x);
   if constexpr (kKind == Kind::kSqrt) return hn::Sqrt(x);
+  if constexpr (kKind == Kind::kSquare) return hn::Mul(x, x);
   if constexpr (kKind == Kind::kBlend) return hn::IfThenElse(hn::MaskFromVec(x), y, z);
 }
 
@@ -95,6 +96,7 @@ struct Strip {
     switch (step.code) {
       NDOPS_FOR_EACH_BINARY_KIND(NDOPS_BINARY_CASES)
       NDOPS_FOR_EACH_UNARY_KIND(NDOPS_UNARY_CASE)
+      NDOPS_UNARY_CASE(Square)
       NDOPS_CASES(Blend, 2)
       default:
         __builtin_unreachable();
@@ -104,7 +106,7 @@ struct Strip {
 #undef NDOPS_BINARY_CASES
 #undef NDOPS_UNARY_CASE
     if (step.stored != RegisterStep::kNone) write<false>(static_cast<T*>(rows[step.stored]) + at);
-    if (step.streamed == RegisterStep::kNone) return;
+    if (HWY_LIKELY(step.streamed == RegisterStep::kNone)) return;
     T* const out = static_cast<T*>(rows[step.streamed]) + at;
     // Streaming a part of a cache line costs more than it saves.
     if (reinterpret_cast<std::uintptr_t>(out) % 64 == 0) {

@@ -13,7 +13,8 @@ namespace ndops::cpu {
 struct RegisterStep {
   static constexpr int kNone = -1;
 
-  /// A comparison gives a mask as wide as its operands, which only kBlend can read.
+  /// A comparison gives a mask as wide as its operands, which only kBlend can read. Those before kNeg have
+  /// two operands.
   enum class Kind : std::uint8_t {
     kAdd,
     kSubtract,
@@ -28,6 +29,7 @@ struct RegisterStep {
     kNeg,
     kAbs,
     kSqrt,
+    kSquare,
     kBlend,
   };
   static std::optional<Kind> kind_of(Functor functor);

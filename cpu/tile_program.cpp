@@ -197,19 +197,21 @@ class Translator : TileProgram {
       const Step& step = step_of(value);
       const auto [first, second, third] = step.inputs;
       const auto is_number = [&](int input) { return values[input].is_number ? 1U : 0U; };
+      const bool squares = step.kind == RegisterStep::Kind::kMultiply && first == second;
+      const RegisterStep::Kind kind = squares ? RegisterStep::Kind::kSquare : step.kind;
       RegisterStep added;
       added.loaded = first;
       unsigned form = 0;
-      if (step.kind == RegisterStep::Kind::kBlend) {
+      if (kind == RegisterStep::Kind::kBlend) {
         added.others = {second, third};
         form = is_number(second) | (is_number(third) << 1U);
-      } else if (step.kind < RegisterStep::Kind::kNeg) {
+      } else if (kind < RegisterStep::Kind::kNeg) {
         const bool is_swapped = first != held && (second == held || values[first].is_number);
         added.loaded = is_swapped ? second : first;
         added.others[0] = is_swapped ? first : second;
         form = is_number(added.others[0]) | (is_swapped ? 2U : 0U);
       }
-      added.code = RegisterStep::code_of(step.kind, form);
+      added.code = RegisterStep::code_of(kind, form);
       if (added.loaded == held) added.loaded = kNone;
       if (held != kNone && !values[held].outlives_steps && values[held].last_use <= value &&
           std::ranges::count(added.others, held) == 0) {
