@@ -55,35 +55,50 @@ HWY_INLINE hn::TFromD<D> fold_lanes(D /*d*/, V v) {
   }
 }
 
-/// For at least a vector of elements. The last one may overlap the one before.
-template <class F, class D, class T>
-HWY_INLINE T fold_run(D d, const T* x, int64_t count) {
+/// Memory delivers more when it is read in several places at once.
+constexpr int kStreams = 4;
+
+/// Folds each of kRuns runs that lie `stride` apart. They have at least a vector of elements, and their last vector may
+/// overlap the one before.
+template <class F, int kRuns, class D, class T>
+HWY_INLINE std::array<T, kRuns> fold_runs(D d, const T* x, int64_t stride, int64_t count) {
   constexpr int64_t kLanes = hn::MaxLanes(d);
-  constexpr int64_t kParts = std::max<int64_t>(32 / kLanes, 4);
+  constexpr int kParts = std::max<int>((kRuns == 1 ? 128 : 64) / sizeof(T) / kLanes, 1);
   constexpr int64_t kStep = kParts * kLanes;
-  auto total = hn::LoadU(d, x);
+  const auto at = [&](int run, int64_t k) HWY_ATTR { return hn::LoadU(d, x + (run * stride) + k); };
+  hn::Vec<D> totals[kRuns];
   int64_t k = kLanes;
   if (count >= kStep) {
-    decltype(total) parts[kParts];
-#pragma GCC unroll 32
-    for (int64_t part = 0; part < kParts; ++part) parts[part] = hn::LoadU(d, x + (part * kLanes));
+    hn::Vec<D> parts[kRuns * kParts];
+#pragma GCC unroll 64
+    for (int part = 0; part < kRuns * kParts; ++part) parts[part] = at(part / kParts, part % kParts * kLanes);
     for (k = kStep; k + (2 * kStep) <= count; k += 2 * kStep) {
-#pragma GCC unroll 32
-      for (int64_t part = 0; part < kParts; ++part) {
-        const T* const from = x + k + (part * kLanes);
-        parts[part] = joined<F>(parts[part], joined<F>(hn::LoadU(d, from), hn::LoadU(d, from + kStep)));
+#pragma GCC unroll 64
+      for (int part = 0; part < kRuns * kParts; ++part) {
+        const int64_t first = k + (part % kParts * kLanes);
+        parts[part] = joined<F>(parts[part], joined<F>(at(part / kParts, first), at(part / kParts, first + kStep)));
       }
     }
-#pragma GCC unroll 32
-    for (int64_t part = kParts - 1; part > 0; --part) parts[part / 2] = joined<F>(parts[part / 2], parts[part]);
-    total = parts[0];
+#pragma GCC unroll 64
+    for (int part = 0; part < kRuns * kParts; ++part) {
+      totals[part / kParts] = part % kParts == 0 ? parts[part] : joined<F>(totals[part / kParts], parts[part]);
+    }
+  } else {
+#pragma GCC unroll 4
+    for (int run = 0; run < kRuns; ++run) totals[run] = at(run, 0);
   }
-  for (; k + kLanes <= count; k += kLanes) total = joined<F>(total, hn::LoadU(d, x + k));
-  if (k < count) {
-    const auto more = joined<F>(total, hn::LoadU(d, x + count - kLanes));
-    total = kIsExtreme<F> ? more : hn::IfThenElse(hn::FirstN(d, k + kLanes - count), total, more);
+  for (; k + kLanes <= count; k += kLanes) {
+#pragma GCC unroll 4
+    for (int run = 0; run < kRuns; ++run) totals[run] = joined<F>(totals[run], at(run, k));
   }
-  return fold_lanes<F>(d, total);
+  std::array<T, kRuns> results;
+#pragma GCC unroll 4
+  for (int run = 0; run < kRuns; ++run) {
+    const auto more = joined<F>(totals[run], at(run, count - kLanes));
+    results[run] =
+        fold_lanes<F>(d, kIsExtreme<F> ? more : hn::IfThenElse(hn::FirstN(d, k + kLanes - count), totals[run], more));
+  }
+  return results;
 }
 
 template <class F, class T>
@@ -93,28 +108,34 @@ HWY_INLINE Wide<T> wide_joined(Wide<T> total, T more) {
 }
 
 template <class F, class T>
-void fold_rows(Wide<T>* totals, const T* x, int64_t row_stride, int64_t rows, int64_t count) {
+Wide<T> fold_row(const T* x, int64_t count) {
   const hn::ScalableTag<T> d;
-  if (count >= lanes_of(d) && count <= kFoldedRun) {
-    for (int64_t row = 0; row < rows; ++row) {
-      totals[row] = wide_joined<F>(totals[row], fold_run<F>(d, x + (row * row_stride), count));
-    }
-    return;
+  Wide<T> total = identity<F, T>();
+  const int64_t share = count / kStreams / kFoldedRun * kFoldedRun;
+  for (int64_t k = 0; k < share; k += kFoldedRun) {
+    for (const T result : fold_runs<F, kStreams>(d, x + k, share, kFoldedRun)) total = wide_joined<F>(total, result);
   }
-  for (int64_t row = 0; row < rows; ++row, x += row_stride) {
-    int64_t k = 0;
-    for (; count - k >= lanes_of(d); k = std::min(k + kFoldedRun, count)) {
-      totals[row] = wide_joined<F>(totals[row], fold_run<F>(d, x + k, std::min(kFoldedRun, count - k)));
-    }
-    for (; k < count; ++k) totals[row] = wide_joined<F>(totals[row], x[k]);
+  int64_t k = kStreams * share;
+  for (; count - k >= lanes_of(d); k = std::min(k + kFoldedRun, count)) {
+    total = wide_joined<F>(total, fold_runs<F, 1>(d, x + k, 0, std::min(kFoldedRun, count - k))[0]);
   }
+  for (; k < count; ++k) total = wide_joined<F>(total, x[k]);
+  return total;
 }
 
 template <class F, class T>
-Wide<T> fold_row(const T* x, int64_t count) {
-  Wide<T> total = identity<F, T>();
-  fold_rows<F>(&total, x, 0, 1, count);
-  return total;
+void fold_rows(Wide<T>* totals, const T* x, int64_t row_stride, int64_t rows, int64_t count) {
+  const hn::ScalableTag<T> d;
+  const int64_t share = count >= lanes_of(d) && count <= kFoldedRun ? rows / kStreams : 0;
+  for (int64_t row = 0; row < share; ++row) {
+    const auto results = fold_runs<F, kStreams>(d, x + (row * row_stride), share * row_stride, count);
+    for (int run = 0; run < kStreams; ++run) {
+      totals[row + (run * share)] = wide_joined<F>(totals[row + (run * share)], results[run]);
+    }
+  }
+  for (int64_t row = kStreams * share; row < rows; ++row) {
+    totals[row] = F::apply(totals[row], fold_row<F>(x + (row * row_stride), count));
+  }
 }
 
 template <class F, class D, class T>

@@ -10,7 +10,7 @@ namespace ndops::cpu {
 template <class T>
 using Wide = std::conditional_t<std::is_same_v<T, float>, double, T>;
 
-/// The longest run that is folded in T itself. With 32 running totals, none takes more than 128 terms.
+/// The longest run that is folded in T itself. No running total of floats takes more than 128 terms, or pairs of them.
 inline constexpr int64_t kFoldedRun = 4096;
 
 /// The inner loops of one reduction on a compute type. The order of their arithmetic depends on the counts alone.
@@ -19,7 +19,7 @@ struct Folds {
   T identity;
   /// Folds `count` dense elements, kFoldedRun at a time.
   Wide<T> (*row)(const T* x, int64_t count);
-  /// Folds each row of a block, as `row` does, into its entry of `totals`.
+  /// Folds each row of a block into its entry of `totals`.
   void (*rows)(Wide<T>* totals, const T* x, int64_t row_stride, int64_t rows, int64_t count);
   /// Folds each column of a block into its entry of `totals`.
   void (*columns)(T* totals, const T* x, int64_t row_stride, int64_t rows, int64_t columns);

@@ -28,7 +28,7 @@ void normalize_rows(D d, const KernelCall& call, double epsilon, int64_t begin, 
   const T* const gain = call.inputs[1].as<T>();
   const T* const bias = call.inputs[2].as<T>();
   const bool streams = call.outputs[0].data != call.inputs[0].data && outgrows_cache(call.outputs[0].info->byte_size());
-  const int64_t group = std::clamp<int64_t>(kTileElements / length, 1, kMostRowsInGroup);
+  const int64_t group = std::clamp<int64_t>(2 * kTileElements / length, 1, kMostRowsInGroup);
   const double share = 1 / static_cast<double>(length);
   std::array<T, kMostRowsInGroup> means;
   std::array<T, kMostRowsInGroup> scales;
@@ -42,7 +42,17 @@ void normalize_rows(D d, const KernelCall& call, double epsilon, int64_t begin, 
       return [=, origin = hn::Set(d, *from), middle = hn::Set(d, mean)](int64_t k)
                  HWY_ATTR { return hn::Sub(hn::Sub(hn::LoadU(d, from + k), origin), middle); };
     };
-    for (int64_t row = 0; row < rows; ++row) means[row] = static_cast<T>(sum_over(d, length, centred(row, 0)) * share);
+    // The two sums are bound by arithmetic, so they fetch what the last step writes and what the next group reads.
+    T* const results = call.outputs[0].as<T>() + (first * length);
+    for (int64_t row = 0; row < rows; ++row) {
+      const auto shifted = centred(row, 0);
+      const T* const written = (streams ? x : results) + (row * length);
+      const double sum = sum_over(d, length, [&](int64_t k) HWY_ATTR {
+        hwy::Prefetch(written + k);
+        return shifted(k);
+      });
+      means[row] = static_cast<T>(sum * share);
+    }
     for (int64_t row = 0; row < rows; ++row) {
       const auto deviation = centred(row, means[row]);
       const T* const next = x + (row * length) + ahead;
@@ -54,7 +64,7 @@ void normalize_rows(D d, const KernelCall& call, double epsilon, int64_t begin, 
       scales[row] = power == 0 ? 0 : 1 / std::sqrt(power);
     }
     for (int64_t row = 0; row < rows; ++row) {
-      T* const out = call.outputs[0].as<T>() + ((first + row) * length);
+      T* const out = results + (row * length);
       const auto standard = [deviation = centred(row, means[row]), scale = hn::Set(d, scales[row])](int64_t k)
                                 HWY_ATTR { return hn::Mul(deviation(k), scale); };
       if (bias != nullptr) {

@@ -22,7 +22,7 @@ def _integers(arguments: tuple[Any, ...]) -> Any:
 def _reduced(op: str, array: Array, axis: Any, keepdims: bool) -> Array:
     if isinstance(axis, (tuple, list)) and not axis:  # To the op, no axes means all of them.
         array, axis, keepdims = array[None], 0, False
-    result: Array = op_function(op)(array, axes=axis, keep_dims=keepdims)
+    result: Array = op_function(op)(array, axis, keepdims)
     return result
 
 
