@@ -14,12 +14,11 @@ HWY_BEFORE_NAMESPACE();
 namespace ndops::cpu::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 /// The running sums of `count` dense elements, a multiple of four, each with `before` added; `out` may be null.
 /// Returns the last without it. Sums never fall where no element is negative.
 double sum_groups(const float* x, float* out, int64_t count, double before) {
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  namespace hn = hwy::HWY_NAMESPACE;
   const hn::Full256<double> d;
   const hn::Full128<float> narrow;
   const auto nothing = hn::Set(d, -0.0);
