@@ -45,8 +45,8 @@ void fused_map(const KernelCall& call) {
   const int64_t across = ceil_div(blocking.columns.extent, blocking.block_columns);
   const int64_t down = ceil_div(blocking.rows.extent, blocking.block_rows);
   const int64_t grain = grain_for(blocking.block_rows * blocking.block_columns * tiled.program->cost);
-  parallel_for(outer.position_count() * down * across, grain, [&](int64_t begin, int64_t end) {
-    TileRunner runner(tiled);
+  const int64_t blocks = outer.position_count() * down * across;
+  parallel_for_with_runner(tiled, blocks, grain, [&](TileRunner& runner, int64_t begin, int64_t end) {
     int64_t row = begin / across % down * blocking.block_rows;
     int64_t column = begin % across * blocking.block_columns;
     for (int64_t position = begin / (across * down); begin < end; ++position, row = 0) {

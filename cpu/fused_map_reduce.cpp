@@ -68,8 +68,10 @@ class MapReduction {
 
   void run() const {
     const Scratch partial = Scratch::of<Wide<T>>(parts_ > 1 ? blocks_ * parts_ * width_ : 0);
-    parallel_for(blocks_ * parts_, grain_for(width_ * (nest_.length / parts_) * (tiled_.program->cost + 1)),
-                 [&](int64_t begin, int64_t end) { run_tasks(begin, end, partial.as<Wide<T>>()); });
+    const int64_t grain = grain_for(width_ * (nest_.length / parts_) * (tiled_.program->cost + 1));
+    parallel_for_with_runner(tiled_, blocks_ * parts_, grain, [&](TileRunner& runner, int64_t begin, int64_t end) {
+      run_tasks(runner, begin, end, partial.as<Wide<T>>());
+    });
     for (int64_t number = 0; parts_ > 1 && number < blocks_; ++number) {
       Wide<T>* const totals = partial.as<Wide<T>>() + (number * parts_ * width_);
       const Block block = block_at(number);
@@ -92,8 +94,7 @@ class MapReduction {
     return block;
   }
 
-  void run_tasks(int64_t begin, int64_t end, Wide<T>* partial) const {
-    TileRunner runner(tiled_);
+  void run_tasks(TileRunner& runner, int64_t begin, int64_t end, Wide<T>* partial) const {
     std::array<Wide<T>, kTileElements> own;
     for (int64_t task = begin; task < end; ++task) {
       const Block block = block_at(task / parts_);

@@ -78,10 +78,7 @@ TiledCall::TiledCall(const KernelCall& call, std::span<const ArrayView> all, con
   if (!program) cache.insert(key, program = make());
 }
 
-TileRunner::TileRunner(const TiledCall& call) : call_(call), program_(*call.program) {
-  std::byte* const memory = program_.bytes <= std::ssize(own_memory_)
-                                ? own_memory_.data()
-                                : more_memory_.emplace(program_.bytes).as<std::byte>();
+TileRunner::TileRunner(const TiledCall& call, std::byte* memory) : call_(call), program_(*call.program) {
   places_.resize_for_overwrite(program_.values.size() + MapProgram::kMostOutputs);
   for (std::size_t k = 0; k < program_.values.size(); ++k) places_[k] = memory + program_.values[k].place;
   for (int k = 0; k < program_.input_count; ++k) {

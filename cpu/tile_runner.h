@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/map_axes.h"
+#include "cpu/thread_rooms.h"
 #include "cpu/tile_program.h"
 
 namespace ndops::cpu {
@@ -26,10 +27,10 @@ struct TiledCall {
   std::shared_ptr<const TileProgram> program;
 };
 
-/// One thread's memory for a call.
+/// One thread's part in a call.
 class TileRunner {
  public:
-  explicit TileRunner(const TiledCall& call);
+  TileRunner(const TiledCall& call, std::byte* memory);
   TileRunner(const TileRunner&) = delete;
   TileRunner& operator=(const TileRunner&) = delete;
   ~TileRunner();
@@ -41,15 +42,28 @@ class TileRunner {
  private:
   Pitch pitch_of(std::size_t k) const { return {call_.blocking.rows.strides[k], call_.blocking.columns.strides[k]}; }
 
-  // Most programs fit here, so that a thread which joins in late needn't allocate.
-  alignas(kLineBytes) std::array<std::byte, 32 * kTileElements> own_memory_;
   const TiledCall& call_;
   const TileProgram& program_;
-  std::optional<Scratch> more_memory_;
   SmallVector<void*, 128> places_;
   std::array<std::byte*, std::tuple_size_v<MapOffsets>> blocks_;  // where each operand's latest block starts
   int64_t rows_ = 0;
   int64_t columns_ = 0;
 };
+
+/// `parallel_for`, where `body(runner, begin, end)` also gets a runner of its own.
+template <class Body>
+void parallel_for_with_runner(const TiledCall& call, int64_t count, int64_t grain, const Body& body) {
+  constexpr int64_t kMostOnStack = 32 * kTileElements;
+  const auto run = [&](int64_t begin, int64_t end, std::byte* memory) {
+    TileRunner runner(call, memory);
+    body(runner, begin, end);
+  };
+  if (call.program->bytes > kMostOnStack)
+    return parallel_for_with_room<std::byte>(count, grain, call.program->bytes, run);
+  parallel_for(count, grain, [&](int64_t begin, int64_t end) {
+    alignas(kLineBytes) std::array<std::byte, kMostOnStack> memory;
+    run(begin, end, memory.data());
+  });
+}
 
 }  // namespace ndops::cpu
