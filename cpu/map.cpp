@@ -4,6 +4,7 @@
 
 #include "cpu/blocks.h"
 #include "cpu/streaming.h"
+#include "cpu/thread_rooms.h"
 #include "cpu/threshold.h"
 #include "ndops/array/parallel.h"
 
@@ -36,7 +37,9 @@ struct Blocking {
   }
   /// A panel's long rows are padded, so that they don't all fall into the same sets of the cache.
   Pitch panel_pitch() const { return {tile_rows > 1 ? block_columns : ((ceil_div(block_columns, 16) | 1) * 16), 1}; }
-  int64_t panel_size() const { return block_rows * panel_pitch().row; }
+  int64_t panel_bytes(DataType dtype) const {
+    return ceil_div(block_rows * panel_pitch().row * size_of(dtype), 64) * 64;
+  }
 
   /// Sizes the blocks, for rows of at most `widest` elements. Arrays beyond the cache need taller panels.
   void cut(int64_t widest) {
@@ -97,11 +100,17 @@ void for_each_block(const Blocking& plan, int64_t begin, int64_t end, const Visi
   }
 }
 
+/// Calls `body(begin, end, room)`, with room for a panel of each operand that lies across the blocks.
 template <class Body>
-void share_blocks(const Blocking& plan, int cost, const Body& body) {
+void share_blocks(const Blocking& plan, std::span<const ArrayView> operands, int cost, const Body& body) {
   const int64_t blocks = count_of(plan.outer) * ceil_div(plan.rows.extent, plan.block_rows) *
                          ceil_div(plan.columns.extent, plan.block_columns);
-  parallel_for(blocks, grain_for(plan.block_rows * plan.block_columns * cost), body);
+  const int64_t grain = grain_for(plan.block_rows * plan.block_columns * cost);
+  int64_t room = 0;
+  for (int k = 1; k < std::ssize(operands); ++k)
+    room += plan.is_crossed_by(k) ? plan.panel_bytes(operands[k].dtype()) : 0;
+  if (room > 0) return parallel_for_with_room<std::byte>(blocks, grain, room, body);
+  parallel_for(blocks, grain, [&](int64_t begin, int64_t end) { body(begin, end, nullptr); });
 }
 
 std::byte* element_at(const ArrayView& view, int64_t offset) {
@@ -149,9 +158,10 @@ struct Place {
 /// Finds the operands' parts of each block, and transposes those that lie across it.
 class Placer {
  public:
-  Placer(const Blocking& plan, std::span<const ArrayView> operands) : plan_(plan), operands_(operands) {
+  Placer(const Blocking& plan, std::span<const ArrayView> operands, std::byte* room)
+      : plan_(plan), operands_(operands) {
     for (int k = 1; k < std::ssize(operands); ++k) {
-      if (plan.is_crossed_by(k)) panels_[k].emplace(plan.panel_size() * size_of(operands[k].dtype()));
+      if (plan.is_crossed_by(k)) panels_[k] = std::exchange(room, room + plan.panel_bytes(operands[k].dtype()));
     }
   }
 
@@ -159,8 +169,8 @@ class Placer {
     const int width = size_of(operands_[operand].dtype());
     std::byte* const first = element_at(operands_[operand], offsets[operand]);
     const Pitch pitch = plan_.pitch(operand);
-    if (!panels_[operand]) return {first, pitch, pitch.row * width};
-    auto* const panel = panels_[operand]->as<std::byte>();
+    std::byte* const panel = panels_[operand];
+    if (panel == nullptr) return {first, pitch, pitch.row * width};
     block_copier(width)(panel, plan_.panel_pitch(), first, pitch, rows, columns);
     return {panel, plan_.panel_pitch(), plan_.panel_pitch().row * width};
   }
@@ -168,7 +178,7 @@ class Placer {
  private:
   const Blocking& plan_;
   std::span<const ArrayView> operands_;
-  std::array<std::optional<Scratch>, kMostOperands> panels_;
+  std::array<std::byte*, kMostOperands> panels_{};
 };
 
 struct MapJob {
@@ -180,7 +190,7 @@ struct MapJob {
   unsigned tiled = 0;
 };
 
-void map_blocks(const MapJob& job, int64_t begin, int64_t end) {
+void map_blocks(const MapJob& job, int64_t begin, int64_t end, std::byte* room) {
   const ArrayView& out = job.operands[0];
   const int count = static_cast<int>(job.operands.size()) - 1;
   std::array<BlockReader, 3> readers;
@@ -188,7 +198,7 @@ void map_blocks(const MapJob& job, int64_t begin, int64_t end) {
   for (int k = 0; k < count; ++k) reset_reader(k);
   const ConvertRow narrow = row_converter(out.dtype(), job.op.result_type);
   const CopyBlock scatter = block_copier(size_of(out.dtype()));
-  const Placer placer(job.plan, job.operands);
+  const Placer placer(job.plan, job.operands, room);
   Tile computed;
   Tile narrowed;
   for_each_block(job.plan, begin, end, [&](const Offsets& offsets, int64_t height, int64_t columns) {
@@ -232,14 +242,14 @@ void copy_same_type(const ArrayView& to, const ArrayView& from) {
   plan.cut(kUntiledBlock);
   const int width = size_of(to.dtype());
   const CopyBlock copy_block = block_copier(width);
-  share_blocks(plan, 1, [&](int64_t begin, int64_t end) {
+  share_blocks(plan, operands, 1, [&](int64_t begin, int64_t end, std::byte* room) {
     if (!plan.streams) {
       return for_each_block(plan, begin, end, [&](const Offsets& offsets, int64_t rows, int64_t columns) {
         copy_block(element_at(to, offsets[0]), plan.pitch(0), element_at(from, offsets[1]), plan.pitch(1), rows,
                    columns);
       });
     }
-    const Placer placer(plan, operands);
+    const Placer placer(plan, operands, room);
     for_each_block(plan, begin, end, [&](const Offsets& offsets, int64_t rows, int64_t columns) {
       const Place target = placer.place(0, offsets, rows, columns);
       const Place source = placer.place(1, offsets, rows, columns);
@@ -273,8 +283,8 @@ void map(const RowOp& op, const ArrayView& out, std::span<const ArrayView> input
   }
   const bool needs_tiles = plan.streams || job.tiled != 0 || plan.pitch(0).column != 1 || out.dtype() != op.result_type;
   plan.cut(needs_tiles ? kTileElements : kUntiledBlock);
-  share_blocks(plan, plan.transposes ? op.cost + 1 : op.cost,
-               [&](int64_t begin, int64_t end) { map_blocks(job, begin, end); });
+  share_blocks(plan, operands, plan.transposes ? op.cost + 1 : op.cost,
+               [&](int64_t begin, int64_t end, std::byte* room) { map_blocks(job, begin, end, room); });
 }
 
 void copy(const ArrayView& to, const ArrayView& from) {

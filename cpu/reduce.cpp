@@ -8,6 +8,7 @@
 #include "cpu/folds.h"
 #include "cpu/map.h"
 #include "cpu/registration.h"
+#include "cpu/thread_rooms.h"
 #include "cpu/threshold.h"
 #include "ndops/array/parallel.h"
 #include "ops/portable_kernels.h"
@@ -60,8 +61,9 @@ class Reduction {
 
   void run() const {
     const Scratch partial = Scratch::of<Wide<T>>(parts_ > 1 ? blocks_ * parts_ * width_ : 0);
-    parallel_for(blocks_ * parts_, grain_for(width_ * (length_ / parts_)),
-                 [&](int64_t begin, int64_t end) { run_tasks(begin, end, partial.as<Wide<T>>()); });
+    parallel_for_with_room<Wide<T>>(
+        blocks_ * parts_, grain_for(width_ * (length_ / parts_)), 2 * width_,
+        [&](int64_t begin, int64_t end, Wide<T>* room) { run_tasks(begin, end, partial.as<Wide<T>>(), room); });
     for (int64_t block = 0; parts_ > 1 && block < blocks_; ++block) {
       Wide<T>* const totals = partial.as<Wide<T>>() + (block * parts_ * width_);
       const Block place = block_at(block);
@@ -100,10 +102,9 @@ class Reduction {
     }
   }
 
-  void run_tasks(int64_t begin, int64_t end, Wide<T>* partial) const {
+  void run_tasks(int64_t begin, int64_t end, Wide<T>* partial, Wide<T>* room) const {
     BlockReader reader;
     reader.reset(x_.dtype(), data_type_of<T>());
-    const Scratch memory = Scratch::of<Wide<T>>(2 * width_);
     for (int64_t task = begin; task < end; ++task) {
       const Block block = block_at(task / parts_);
       const int64_t part = task % parts_;
@@ -113,10 +114,10 @@ class Reduction {
         fold_into_output(block, reader);
         continue;
       }
-      Wide<T>* const totals = parts_ > 1 ? partial + (task * width_) : memory.as<Wide<T>>();
+      Wide<T>* const totals = parts_ > 1 ? partial + (task * width_) : room;
       std::fill_n(totals, block.width, folds_.identity);
       if (as_columns_) {
-        fold_as_columns(block, first, last, reader, totals, reinterpret_cast<T*>(memory.as<Wide<T>>() + width_));
+        fold_as_columns(block, first, last, reader, totals, reinterpret_cast<T*>(room + width_));
       } else {
         fold_as_rows(block, first, last, reader, totals);
       }

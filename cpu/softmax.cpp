@@ -6,6 +6,7 @@
 #include "cpu/blocks.h"
 #include "cpu/isa.h"
 #include "cpu/registration.h"
+#include "cpu/thread_rooms.h"
 #include "cpu/threshold.h"
 #include "ops/scan.h"
 
@@ -33,12 +34,14 @@ struct Job : ScanShape {
   bool streams;
 };
 
+int64_t group_of(int64_t length) { return std::clamp<int64_t>(kTileElements / length, 1, kMostRowsInGroup); }
+
+/// The room holds a group of rows.
 template <class T>
-void softmax_of_rows(const Job<T>& job, int64_t begin, int64_t end) {
+void softmax_of_rows(const Job<T>& job, int64_t begin, int64_t end, T* room) {
   const hn::ScalableTag<T> d;
   const int64_t length = job.length;
-  const int64_t group = std::clamp<int64_t>(kTileElements / length, 1, kMostRowsInGroup);
-  const Scratch memory = Scratch::of<T>(group * length);
+  const int64_t group = group_of(length);
   std::array<T, kMostRowsInGroup> maxima;
   std::array<double, kMostRowsInGroup> sums;
   for (int64_t first = begin; first < end; first += group) {
@@ -48,7 +51,7 @@ void softmax_of_rows(const Job<T>& job, int64_t begin, int64_t end) {
     for (int64_t row = 0; row < rows; ++row) maxima[row] = greatest_of(d, x + (row * length), length);
     for (int64_t row = 0; row < rows; ++row) {
       const T* const from = x + (row * length);
-      T* const powers = memory.as<T>() + (row * length);
+      T* const powers = room + (row * length);
       const T* const to = job.streams ? powers : job.out + (from - job.x);
       sums[row] = sum_over(d, length, [=, most = hn::Set(d, maxima[row])](int64_t k) HWY_ATTR {
         // This step is bound by arithmetic, so the memory of the other two comes for nothing.
@@ -61,7 +64,7 @@ void softmax_of_rows(const Job<T>& job, int64_t begin, int64_t end) {
     }
     for (int64_t row = 0; row < rows; ++row) {
       T* const out = job.out + ((first + row) * length);
-      const T* const from = (job.logarithm ? x : memory.as<T>()) + (row * length);
+      const T* const from = (job.logarithm ? x : room) + (row * length);
       if (job.logarithm) {
         const auto most = hn::Set(d, maxima[row]);
         const auto excess = splat(d, std::log(sums[row] / kExcess<T>));
@@ -128,9 +131,7 @@ void softmax_in_blocks(const Job<T>& job) {
   const int64_t widest = std::min(lines, std::max<int64_t>(4 * kTileElements / job.length / 64, 2) * 64);
   const int64_t strips = ceil_div(lines, widest);
   const CopyBlock copy_block = block_copier(sizeof(T));
-  const auto run = [&](int64_t begin, int64_t end) HWY_ATTR {
-    const Scratch memory = Scratch::of<T>((job.length + 3) * (widest + lanes));
-    T* const block = memory.as<T>();
+  const auto run = [&](int64_t begin, int64_t end, T* block) HWY_ATTR {
     for (int64_t task = begin; task < end; ++task) {
       const int64_t first = task % strips * widest;
       const int64_t count = std::min(widest, lines - first);
@@ -150,7 +151,8 @@ void softmax_in_blocks(const Job<T>& job) {
     }
     if (job.streams) end_streaming();
   };
-  parallel_for((has_rows ? 1 : job.outer) * strips, grain_for(kCost * job.length * widest), run);
+  parallel_for_with_room<T>((has_rows ? 1 : job.outer) * strips, grain_for(kCost * job.length * widest),
+                            (job.length + 3) * (widest + lanes), run);
 }
 
 template <class T>
@@ -160,8 +162,8 @@ void softmax_as(const KernelCall& call, bool logarithm) {
   const Job<T> job{scan_shape(x.shape(), call.args[0].as_int()), x.as<T>(), out.as<T>(), logarithm,
                    out.data != x.data && outgrows_cache(out.info->byte_size())};
   if (job.inner > 1 || job.length < lanes_of(hn::ScalableTag<T>())) return softmax_in_blocks(job);
-  parallel_for(job.outer, grain_for(kCost * (job.length + 16)),
-               [&](int64_t begin, int64_t end) { softmax_of_rows(job, begin, end); });
+  parallel_for_with_room<T>(job.outer, grain_for(kCost * (job.length + 16)), group_of(job.length) * job.length,
+                            [&](int64_t begin, int64_t end, T* room) { softmax_of_rows(job, begin, end, room); });
 }
 
 void any_softmax(const KernelCall& call, bool logarithm) {

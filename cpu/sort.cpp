@@ -6,6 +6,7 @@
 
 #include "cpu/registration.h"
 #include "cpu/shortlist.h"
+#include "cpu/thread_rooms.h"
 #include "cpu/threshold.h"
 #include "ops/compute_type.h"
 #include "ops/dense.h"
@@ -124,13 +125,14 @@ class RowRanker {
         wanted_(wanted),
         descending_(descending),
         capacity_(wanted.end <= length / 32 ? std::min(length, (2 * wanted.end) + kBlock) : length),
-        shortlist_(shortlister(data_type_of<T>(), descending, length, wanted.end)),
-        memory_(Scratch::of<Item<Word>>(2 * capacity_)) {}
+        shortlist_(shortlister(data_type_of<T>(), descending, length, wanted.end)) {}
 
-  void rank(const T* row, int64_t* positions) const {
-    if (shortlist_ != nullptr && try_shortlist(row, positions)) return;
+  /// How many items `rank` needs room for.
+  int64_t room() const { return 2 * capacity_; }
+
+  void rank(const T* row, Item<Word>* items, int64_t* positions) const {
+    if (shortlist_ != nullptr && try_shortlist(row, items, positions)) return;
     if (length_ <= kShortRow<T>) return rank_by_counting(row, length_, wanted_, descending_, positions);
-    auto* const items = memory_.as<Item<Word>>();
     for (int64_t k = 0; k < capacity_; ++k) items[k] = item_at(row, k);
     const int64_t count = capacity_ < length_ ? sift(row, items) : length_;
     order(items, items + capacity_, count, wanted_);
@@ -145,7 +147,7 @@ class RowRanker {
 
   Item<Word> item_at(const T* row, int64_t k) const { return {sort_key(row[k], descending_), static_cast<Word>(k)}; }
 
-  bool try_shortlist(const T* row, int64_t* positions) const {
+  bool try_shortlist(const T* row, Item<Word>* items, int64_t* positions) const {
     std::array<int64_t, kLongestShortlist> listed;
     const int64_t count = shortlist_(row, length_, wanted_.end, listed.data(), std::min(capacity_, kLongestShortlist));
     if (count == 0) return false;
@@ -157,7 +159,6 @@ class RowRanker {
       for (int64_t k = 0; k < places; ++k) positions[k] = listed[positions[k]];
       return true;
     }
-    auto* const items = memory_.as<Item<Word>>();
     for (int64_t k = 0; k < count; ++k) items[k] = item_at(row, listed[k]);
     order(items, items + capacity_, count, wanted_);
     for (int64_t k = 0; k < places; ++k) positions[k] = static_cast<int64_t>(items[wanted_.first + k].position);
@@ -202,7 +203,6 @@ class RowRanker {
   bool descending_;
   int64_t capacity_;
   Shortlister shortlist_;
-  Scratch memory_;
 };
 
 template <class T, class Word>
@@ -212,12 +212,13 @@ void rank_rows(const KernelCall& call, const T* x) {
   const int64_t count = call.arg("count").as_int();
   const bool descending = call.arg("descending").as_bool();
   const int64_t cost = first + count <= length / 32 ? length : length * kCostPerElement;
-  parallel_for(call.inputs[0].size() / length, grain_for(cost), [&](int64_t begin, int64_t end) {
-    const RowRanker<T, Word> ranker(length, {first, first + count}, descending);
+  const RowRanker<T, Word> ranker(length, {first, first + count}, descending);
+  const auto run = [&](int64_t begin, int64_t end, Item<Word>* items) {
     for (int64_t row = begin; row < end; ++row) {
-      ranker.rank(x + (row * length), call.outputs[0].as<int64_t>() + (row * count));
+      ranker.rank(x + (row * length), items, call.outputs[0].as<int64_t>() + (row * count));
     }
-  });
+  };
+  parallel_for_with_room<Item<Word>>(call.inputs[0].size() / length, grain_for(cost), ranker.room(), run);
 }
 
 void ranked_positions(const KernelCall& call) {

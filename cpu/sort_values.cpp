@@ -9,6 +9,7 @@
 #include "cpu/blocks.h"
 #include "cpu/isa.h"
 #include "cpu/registration.h"
+#include "cpu/thread_rooms.h"
 #include "cpu/threshold.h"
 #include "ops/dense.h"
 #include "ops/scan.h"
@@ -103,38 +104,35 @@ void sort_side_by_side(const Job<Key>& job) {
   const int64_t lines = has_rows ? job.outer : job.inner;
   const int64_t groups = ceil_div(lines, kLanes);
   const CopyBlock copy_block = block_copier(sizeof(Key));
-  parallel_for((has_rows ? 1 : job.outer) * groups, grain_for(kCost * kLanes * job.length),
-               [&](int64_t begin, int64_t end) {
-                 const int64_t room = Network::padded(job.length) * kLanes;
-                 const Scratch memory = Scratch::of<Key>(room);
-                 Key* const keys = memory.as<Key>();
-                 std::fill_n(keys, room, Coding<Key>::kMost);
-                 for (int64_t task = begin; task < end; ++task) {
-                   const int64_t first = task % groups * kLanes;
-                   const int64_t count = std::min(kLanes, lines - first);
-                   const int64_t offset = (task / groups * job.length * job.inner) + (first * pitch.column);
-                   copy_block(keys, {kLanes, 1}, job.x + offset, pitch, job.length, count);
-                   const bool has_ties = job.coding.encode(keys, keys, job.length * kLanes);
-                   Network::sort(keys, job.length);
-                   job.coding.decode(keys, job.length * kLanes);
-                   copy_block(job.out + offset, pitch, keys, {kLanes, 1}, job.length, count);
-                   for (int64_t line = 0; has_ties && line < count; ++line) {
-                     const int64_t start = offset + (line * pitch.column);
-                     job.coding.restore_ties(job.x + start, job.out + start, job.length, job.inner);
-                   }
-                 }
-               });
+  const int64_t room = Network::padded(job.length) * kLanes;
+  const auto run = [&](int64_t begin, int64_t end, Key* keys) {
+    std::fill_n(keys, room, Coding<Key>::kMost);
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t first = task % groups * kLanes;
+      const int64_t count = std::min(kLanes, lines - first);
+      const int64_t offset = (task / groups * job.length * job.inner) + (first * pitch.column);
+      copy_block(keys, {kLanes, 1}, job.x + offset, pitch, job.length, count);
+      const bool has_ties = job.coding.encode(keys, keys, job.length * kLanes);
+      Network::sort(keys, job.length);
+      job.coding.decode(keys, job.length * kLanes);
+      copy_block(job.out + offset, pitch, keys, {kLanes, 1}, job.length, count);
+      for (int64_t line = 0; has_ties && line < count; ++line) {
+        const int64_t start = offset + (line * pitch.column);
+        job.coding.restore_ties(job.x + start, job.out + start, job.length, job.inner);
+      }
+    }
+  };
+  parallel_for_with_room<Key>((has_rows ? 1 : job.outer) * groups, grain_for(kCost * kLanes * job.length), room, run);
 }
 
 template <class Key>
 void sort_one_by_one(const Job<Key>& job) {
-  parallel_for(job.outer * job.inner, grain_for(kCost * job.length), [&](int64_t begin, int64_t end) {
-    const bool is_strided = job.inner > 1;
-    const Scratch memory = Scratch::of<Key>(is_strided ? job.length : 0);
-    const CopyBlock copy_block = block_copier(sizeof(Key));
+  const bool is_strided = job.inner > 1;
+  const CopyBlock copy_block = block_copier(sizeof(Key));
+  const auto run = [&](int64_t begin, int64_t end, Key* room) {
     for (int64_t line = begin; line < end; ++line) {
       const int64_t offset = (line / job.inner * job.length * job.inner) + (line % job.inner);
-      Key* const keys = is_strided ? memory.as<Key>() : job.out + offset;
+      Key* const keys = is_strided ? room : job.out + offset;
       if (is_strided) copy_block(keys, {0, 1}, job.x + offset, {0, job.inner}, 1, job.length);
       const bool has_ties = job.coding.encode(is_strided ? keys : job.x + offset, keys, job.length);
       quicksort(keys, job.length);
@@ -142,7 +140,8 @@ void sort_one_by_one(const Job<Key>& job) {
       if (is_strided) copy_block(job.out + offset, {0, job.inner}, keys, {0, 1}, 1, job.length);
       if (has_ties) job.coding.restore_ties(job.x + offset, job.out + offset, job.length, job.inner);
     }
-  });
+  };
+  parallel_for_with_room<Key>(job.outer * job.inner, grain_for(kCost * job.length), is_strided ? job.length : 0, run);
 }
 
 /// Copies the keys above `low` and up to `high` to the places that they will have once sorted, and returns those.
