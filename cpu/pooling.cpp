@@ -5,6 +5,7 @@
 #include "cpu/threshold.h"
 #include "cpu/windows.h"
 #include "ndops/array/parallel.h"
+#include "ndops/ops/registry.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/pooling.cpp"
@@ -23,6 +24,7 @@ struct Job {
   ArrayView b;
   ArrayView out;
   const Windows& windows;
+  double divisor;     ///< Of kSum's results.
   bool windows_tile;  ///< Whether each pixel is in exactly one window.
 };
 
@@ -123,15 +125,20 @@ class Pooling {
   template <class Fold>
   void fold(const T* x, T* y) const {
     constexpr int kWide = 4;
+    const auto divisor = static_cast<T>(job_.divisor);
+    const auto store = [divisor](Vector total, T* to) HWY_ATTR {
+      const bool divides = std::is_same_v<Fold, Sums> && divisor != 1;
+      hn::StoreU(divides ? hn::Div(total, hn::Set(Tag(), divisor)) : total, Tag(), to);
+    };
     for_each_window([=](int64_t in_x, int64_t in_y, int64_t channels, auto offsets) HWY_ATTR {
       int64_t next = 0;
       for (; next + (kWide * kLanes) <= channels; next += kWide * kLanes) {
         const auto totals = Fold::template of<kWide>(x + in_x + next, offsets);
-        for (int v = 0; v < kWide; ++v) hn::StoreU(totals[v], Tag(), y + in_y + next + (v * kLanes));
+        for (int v = 0; v < kWide; ++v) store(totals[v], y + in_y + next + (v * kLanes));
       }
       for (; next < channels; next += kLanes) {
         const int64_t channel = std::min(next, channels - kLanes);
-        hn::StoreU(Fold::template of<1>(x + in_x + channel, offsets)[0], Tag(), y + in_y + channel);
+        store(Fold::template of<1>(x + in_x + channel, offsets)[0], y + in_y + channel);
       }
     });
   }
@@ -217,16 +224,13 @@ void pool_range_of(const Job& job, int64_t begin, int64_t end) {
   Pooling<T, kMostLanes>(job, begin, end).run();
 }
 
-void pool_call(const KernelCall& call) {
-  const auto mode = static_cast<PoolMode>(call.arg("mode").as_int());
+void pool_call(const KernelCall& call, PoolMode mode, IntSpan window, const Sliding& sliding, double divisor) {
   const bool goes_back = mode == PoolMode::kSpread || mode == PoolMode::kRouteBack;
   const ArrayView& out = call.outputs[0];
   const ArrayView& x = goes_back ? out : call.inputs[0];
   const ArrayView& y = goes_back ? call.inputs[mode == PoolMode::kSpread ? 0 : 1] : out;
-  const IntSpan window = call.arg("window").as_ints();
-  const Sliding sliding = Sliding::from(call.args);
   const Windows windows(spatial_extents(x.shape()), window, spatial_extents(y.shape()), sliding);
-  Job job{mode, call.inputs[0], call.inputs[1], out, windows, true};
+  Job job{mode, call.inputs[0], call.inputs.back(), out, windows, divisor, true};
   for (std::size_t axis = 0; axis < window.size(); ++axis) {
     const int64_t outputs = y.shape()[axis + 1];
     const bool are_end_to_end = sliding.dilations[axis] == 1 && (outputs == 1 || sliding.strides[axis] == window[axis]);
@@ -266,9 +270,31 @@ HWY_EXPORT(pool_call);
 
 namespace {
 
-void pool(const KernelCall& call) { NDOPS_DISPATCH(pool_call)(call); }
+void pool(const KernelCall& call) {
+  NDOPS_DISPATCH(pool_call)(call, static_cast<PoolMode>(call.arg("mode").as_int()), call.arg("window").as_ints(),
+                            Sliding::from(call.args), 1);
+}
+
+/// Whether an average is channels-last, and divides every window by the same number.
+bool is_plain_average(ArraySpan inputs, const Args& args) {
+  static const DeclarableOp& op = find_op("avgpool2d");
+  const Call call{op, inputs, args};
+  if (data_format_of(call) != DataFormat::kNHWC) return false;
+  const Sliding sliding = sliding_of(call, spatial_extents(inputs[0].shape()), per_axis(call, "window", 2));
+  return call.arg("count_padding").as_bool() || join({sliding.pad_before, sliding.pad_after}) == Dims::filled(4, 0);
+}
+
+/// Saves the composite's second pass, which takes longer than the sums.
+void average(const KernelCall& call) {
+  const Call named{call.op, {}, call.args};
+  const Dims window = per_axis(named, "window", 2);
+  NDOPS_DISPATCH(pool_call)(call, PoolMode::kSum, window,
+                            sliding_of(named, spatial_extents(call.inputs[0].shape()), window),
+                            static_cast<double>(element_count(window)));
+}
 
 NDOPS_CPU_KERNEL(pool, {.run = pool});
+NDOPS_CPU_KERNEL(avgpool2d, {.run = average, .accepts = is_plain_average});
 
 }  // namespace
 }  // namespace ndops::cpu

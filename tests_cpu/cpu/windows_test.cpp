@@ -4,6 +4,7 @@
 #include "cpu/arrays.h"
 #include "ndops/graph/graph.h"
 #include "ndops/ops/elementwise.h"
+#include "ndops/ops/nn.h"
 #include "ndops/ops/registry.h"
 #include "support/support.h"
 
@@ -404,6 +405,21 @@ TEST(Pooling, EveryModeMatchesItsDefinitionWithTiesAndNaN) {
       ASSERT_TRUE(holds(job.pool("spread", {dy}, job.input), expected.spread));
       ASSERT_TRUE(holds(job.pool("route_back", {x, dy}), expected.route_back));
       ASSERT_TRUE(holds(job.pool("route", {x, dense_array(dtype, x.shape(), routed)}), expected.route));
+    }
+  }
+}
+
+TEST(Pooling, AveragesAreTheSameInBothDataFormats) {
+  Random random(8);
+  for (const int64_t channels : {1, 6, 75}) {
+    const NDArray x = random.reals(kFloat32, {2, 9, 11, channels});
+    spoil(x);
+    for (Pool2dOptions options : {Pool2dOptions{},
+                                  {.window = {3, 2}, .pad = {1, 0}},
+                                  {.window = {3, 3}, .pad = {1, 1}, .count_padding = true}}) {
+      const Numbers expected = numbers_of(avgpool2d(x.permute({0, 3, 1, 2}), options).permute({0, 2, 3, 1}));
+      options.data_format = DataFormat::kNHWC;
+      EXPECT_TRUE(holds(avgpool2d(x, options), expected));
     }
   }
 }
