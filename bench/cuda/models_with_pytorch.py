@@ -5,6 +5,7 @@ With --small the models are tiny and on the CPU, which only shows that every row
 """
 
 import copy
+import itertools
 import statistics
 import sys
 import time
@@ -78,7 +79,7 @@ def lenet() -> nn.Module:
 
 
 def perceptron(*widths: int) -> nn.Module:
-    layers = [layer for size in zip(widths, widths[1:], strict=False) for layer in (nn.Linear(*size), nn.ReLU())]
+    layers = [layer for size in itertools.pairwise(widths) for layer in (nn.Linear(*size), nn.ReLU())]
     return nn.Sequential(*layers[:-1])
 
 
