@@ -2,7 +2,6 @@
 // a row's name, a tab, and its seconds per call. The error stream gets each row's difference from PyTorch.
 // Usage: ndops_gpu_models FOLDER [START_OF_A_ROW [--profile]]
 
-#include <ndops/train/profile.h>
 #include <chrono>
 #include <cstdio>
 #include <ndops/ndops.hpp>

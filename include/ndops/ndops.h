@@ -390,8 +390,8 @@ typedef ndops_status (*ndops_function)(void* context, const ndops_list* inputs, 
  * graph's parameters. They are shared, so a run sees later writes to them. */
 NDOPS_C_API ndops_status ndops_graph_trace(const ndops_port* inputs, size_t input_count, ndops_function function,
                                            void* context, const ndops_list* weight_names, ndops_graph** result);
-/* Opens an .ndg, ONNX or SameDiff file, whatever its extension. An .ndg file of over 1 GiB stays mapped, and must then
- * be replaced by renaming, never by writing into it. */
+/* Opens an .ndg, ONNX or SameDiff file, whatever its extension. An .ndg file of over 8 MiB stays open, and its weights
+ * are read and checked when first needed: replace it by renaming, never by writing into it. */
 NDOPS_C_API ndops_status ndops_graph_load(const char* path, ndops_graph** result);
 /* The bytes are copied. The model can't refer to other files. */
 NDOPS_C_API ndops_status ndops_graph_load_bytes(const void* bytes, size_t count, ndops_graph** result);

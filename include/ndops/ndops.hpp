@@ -31,5 +31,6 @@
 #include "ndops/ops/strings.h"
 #include "ndops/train/layers.h"
 #include "ndops/train/processes.h"
+#include "ndops/train/profile.h"
 #include "ndops/train/table.h"
 #include "ndops/train/trainer.h"

@@ -123,7 +123,7 @@ class Graph {
                            const NamedArrays& weight_names = {});
 
   /// Opens an .ndg, ONNX or SameDiff file, whatever its extension. The weights are read-only. An .ndg file of over
-  /// 1 GiB stays mapped, and must then be replaced by renaming, never by writing into it.
+  /// 8 MiB stays open, and its weights are read and checked when first needed: replace it by renaming, not by writing.
   static Graph load(const std::filesystem::path& path);
   /// The same from memory, which is copied. The model can't refer to other files.
   static Graph load_bytes(std::span<const std::byte> bytes);
