@@ -38,15 +38,6 @@ using Prepared = std::variant<Dense, PackedFilters>;
 ConvMode mode_of(const Args& args) { return static_cast<ConvMode>(args[0].as_int()); }
 int64_t groups_of(const Args& args) { return args[1].as_int(); }
 
-/// Whether each pixel gives one position, by one matrix.
-bool is_pointwise(const ArrayView& w, int64_t groups, const Sliding& sliding) {
-  const auto all_are = [](const Dims& values, int64_t value) {
-    return std::ranges::count(values, value) == std::ssize(values);
-  };
-  return groups == 1 && element_count(w.shape().first(w.rank() - 2)) == 1 && all_are(sliding.strides, 1) &&
-         all_are(sliding.pad_before, 0) && all_are(sliding.pad_after, 0);
-}
-
 bool is_depthwise(const ArrayView& w, int64_t groups) {
   return groups >= panel_width() && groups == w.shape().back() && w.shape()[w.rank() - 2] == 1;
 }
@@ -107,7 +98,7 @@ void convolve_packed(const Convolution& job, const PackedFilters& filters, const
 void forward_float32(const Convolution& job, const PackedFilters* packed, const Finish& finish, bool may_use_winograd) {
   if (packed != nullptr) {
     convolve_packed(job, *packed, finish, may_use_winograd);
-  } else if (is_pointwise(job.w, job.groups, job.sliding)) {
+  } else if (job.is_pointwise()) {
     convolve_pointwise(job, finish);
   } else if (is_depthwise(job.w, job.groups)) {
     const Dense x(job.x);
@@ -157,7 +148,7 @@ void find_input_gradient_by_reversal(const Convolution& job) {
 }
 
 void input_gradient_float32(const Convolution& job) {
-  if (is_pointwise(job.w, job.groups, job.sliding)) {
+  if (job.is_pointwise()) {
     multiply(rows_of<const float>(job.y), pointwise_matrix(job.w).transposed(), rows_of<float>(job.x));
   } else if (suits_reversal(job)) {
     find_input_gradient_by_reversal(job);
@@ -233,6 +224,14 @@ NDOPS_CPU_KERNEL(convolution, {.run = convolution,
                      .prepared_input = 1});
 
 }  // namespace
+
+bool Convolution::is_pointwise() const {
+  const auto all_are = [](IntSpan values, int64_t value) {
+    return std::ranges::count(values, value) == std::ssize(values);
+  };
+  return groups == 1 && all_are(window(), 1) && all_are(sliding.strides, 1) && all_are(sliding.pad_before, 0) &&
+         all_are(sliding.pad_after, 0);
+}
 
 void finish_all(const ArrayView& y, const Finish& finish) {
   if (finish.is_empty()) return;

@@ -25,6 +25,8 @@ struct Convolution {
   int64_t positions() const { return y.size() / outputs(); }
   /// The terms of one output's sum.
   int64_t depth() const { return w.size() / outputs(); }
+  /// Whether each pixel gives one position, by one matrix.
+  bool is_pointwise() const;
 };
 
 /// Applies an epilogue to the whole of a float32 result.

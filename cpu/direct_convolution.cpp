@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "cpu/bands.h"
+#include "cpu/block_product.h"
 #include "cpu/isa.h"
 #include "cpu/thread_rooms.h"
 #include "cpu/threshold.h"
@@ -240,21 +241,29 @@ void forward(const Convolution& job, const PackedFilters& filters, const Finish&
   const Scratch terms = bands.terms(Bands::Order::kChannelsOutside);
   const int64_t strips = job.groups * Strip::per_group(job);
   const int64_t work = bands.first_position(1) * job.depth();
+  const bool is_product = job.is_pointwise() && job.x.info->is_contiguous();
   const auto run = [&](int64_t begin, int64_t end, float* room) {
     const Bands::Reader reader(bands, room);
     Forward block(job, bands, terms.as<int64_t>(), filters, finish);
     for_each_row_part(begin, end, strips, [&](int64_t band, int64_t first_strip, int64_t end_strip) {
       const float* const x = reader.read(band);
       const int64_t start = bands.first_position(band);
-      const Cuts cuts(bands.first_position(band + 1) - start, Forward::kMostRows);
       const int64_t left = Strip(job, first_strip).first;
       const Strip last(job, end_strip - 1);
+      const blas::Matrix<float> y{job.y.as<float>() + (start * job.outputs()) + left,
+                                  bands.first_position(band + 1) - start, last.first + last.columns - left,
+                                  job.outputs()};
+      if (is_product) {
+        const Panels panels{filters.panel(0, first_strip), job.depth(), job.depth(), kPanelWidth};
+        multiply_block({x, y.rows, job.depth(), job.depth()}, panels, y, finish.at(start, left));
+        return;
+      }
+      const Cuts cuts(y.rows, Forward::kMostRows);
       for (int64_t k = 0, row = 0; k < cuts.count; row += cuts.size(k++)) {
         for (int64_t strip = first_strip; strip < end_strip; ++strip) {
           block.run(x, bands.positions() + row, start + row, cuts.size(k), Strip(job, strip));
         }
-        float* const corner = job.y.as<float>() + ((start + row) * job.outputs()) + left;
-        activate_unless_clamped({corner, cuts.size(k), last.first + last.columns - left, job.outputs()}, finish);
+        activate_unless_clamped(part_of(y, row, 0, cuts.size(k), y.columns), finish);
       }
     });
   };

@@ -105,6 +105,7 @@ const std::vector<Case> kSpecialCases = {
     {2, {4, 3}, 288, {1, 1}, {2, 2}, {1, 1}, {0, 0}, {0, 0}, 7},
     // One product.
     {2, {5, 7}, 13, {1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}, 37},
+    {1, {25, 26}, 40, {1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}, 55},
     // Mostly padding.
     {2, {3, 4}, 3, {3, 2}, {1, 1}, {50000, 70000}, {50000, 0}, {50000, 70000}, 36, 1},
     // A filter for each channel.
@@ -321,6 +322,14 @@ TEST(Convolution, PreparedFiltersAndEpiloguesMatchFloat64WithNaNAndInfinity) {
         ASSERT_TRUE(layer.gives(layer.run(false), 3e-6));
       }
     }
+  }
+}
+
+TEST(Convolution, PreparedFiltersGiveTheSameBitsOnAnyThreadCount) {
+  Random random(9);
+  for (const Case& job : kSpecialCases) {
+    const Layer layer(job, random, kActivations.back());
+    EXPECT_TRUE(has_same_bits_on_any_thread_count([&] { return layer.run(false); })) << job.name();
   }
 }
 
