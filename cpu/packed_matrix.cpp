@@ -97,7 +97,7 @@ void multiply_together(const Operand& a, const Panels& b, const Result& c, const
     multiply_block(part_of(a, p.row, 0, p.rows, a.columns), b.from(p.column),
                    part_of(c, p.row, p.column, p.rows, p.columns), finish.at(p.row, p.column), accumulates);
   };
-  share_product(c, a.columns, true, std::cref(multiply_part));
+  share_product(a, c, true, std::cref(multiply_part));
 }
 
 /// For more rows than the L2 cache holds: the threads pack a piece of b for the L3 cache, and all of them read it.
@@ -171,7 +171,7 @@ void multiply(const Operand& a, const Operand& b, const Result& c, const Finish&
       finish_block(part.c, part.finish);
     }
   };
-  share_product(c, depth, false, std::cref(multiply_part));
+  share_product(a, c, false, std::cref(multiply_part));
 }
 
 }  // namespace ndops::cpu

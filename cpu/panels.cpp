@@ -25,6 +25,12 @@ void copy_elements(const Source& from, float* HWY_RESTRICT to, int64_t to_stride
 }
 
 #if HWY_TARGET != HWY_SCALAR
+/// The place may lie past the end of the array.
+HWY_INLINE void prefetch_at(const float* base, int64_t offset) {
+  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(base) + (offset * sizeof(float));
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+}
+
 using TurnTag = hn::CappedTag<float, HWY_ARCH_X86 && kTileLanes >= 8 ? 8 : 4>;
 constexpr auto kTurned = static_cast<int64_t>(hn::MaxLanes(TurnTag()));
 
@@ -54,16 +60,19 @@ HWY_INLINE void turn(const float* from, int64_t from_stride, float* to, int64_t 
 /// For a source whose columns are contiguous. Only kTurned of them are read at a time, since at a power-of-two stride
 /// more would push each other out of the L1 cache.
 void copy_transposed(const Source from, float* to, int64_t to_stride) {
-  const int64_t rows = from.rows / 4 * 4;
-  const int64_t columns = from.columns / kTurned * kTurned;
-  for (int64_t column = 0; column < columns; column += kTurned) {
+  // At the edges, the last block overlaps the one before it.
+  for (int64_t next_column = 0; next_column < from.columns; next_column += kTurned) {
+    const int64_t column = std::min(next_column, from.columns - kTurned);
     const float* const first = from.data + (column * from.column_stride);
-    for (int64_t row = 0; row < rows; row += 4) {
+    for (int64_t next_row = 0; next_row < from.rows; next_row += 4) {
+      const int64_t row = std::min(next_row, from.rows - 4);
+      if (next_row % 16 == 0 || row + 4 == from.rows) {
+#pragma GCC unroll 8
+        for (int64_t k = 0; k < kTurned; ++k) prefetch_at(first + row + 3, (kTurned + k) * from.column_stride);
+      }
       turn(first + row, from.column_stride, to + (row * to_stride) + column, to_stride);
     }
   }
-  if (rows < from.rows) copy_elements(part_of(from, rows, 0, 4, columns), to + (rows * to_stride), to_stride);
-  if (columns < from.columns) copy_elements(part_of(from, 0, columns, from.rows, kTurned), to + columns, to_stride);
 }
 #endif
 
@@ -79,7 +88,7 @@ void copy_matrix(const Source& source, float* to, int64_t to_stride) {
       hn::StoreU(hn::LoadU(d, in + last), d, out + last);
     }
 #if HWY_TARGET != HWY_SCALAR
-  } else if (from.row_stride == 1) {
+  } else if (from.row_stride == 1 && from.rows >= 4 && from.columns >= kTurned) {
     copy_transposed(from, to, to_stride);
 #endif
   } else {

@@ -16,10 +16,10 @@ constexpr int kPieces = kCuts.size() - 1;
 /// A cell for each thread, in the shape that fetches the least of the two operands.
 class Grid {
  public:
-  Grid(const blas::Matrix<float>& c, int64_t threads, int64_t column_cost)
+  Grid(const blas::Matrix<float>& c, int64_t threads, int64_t row_cost, int64_t column_cost)
       : rows_(c.rows), columns_(c.columns), width_(panel_width()), panels_(ceil_div(columns_, width_)) {
     const auto cost_of = [&](int64_t down) {
-      return (ceil_div(rows_, down) + column_cost) * ((ceil_div(panels_, threads / down) * width_) + kRowCost);
+      return (ceil_div(rows_, down) + column_cost) * ((ceil_div(panels_, threads / down) * width_) + row_cost);
     };
     for (int64_t other = 2; other <= std::min(threads, rows_); ++other) {
       if (cost_of(other) < cost_of(down_)) down_ = other;
@@ -53,18 +53,19 @@ class Grid {
 
 }  // namespace
 
-void share_product(const blas::Matrix<float>& c, int64_t depth, bool is_packed,
+void share_product(const blas::Matrix<const float>& a, const blas::Matrix<float>& c, bool is_packed,
                    const std::function<void(const ProductPart&)>& body) {
   // Fetching a column of the right operand costs as much as multiplying this many rows by it.
   const int64_t column_cost = is_packed ? 3 : 6;
+  const int64_t row_cost = has_contiguous_rows(a) ? kRowCost : 4 * kRowCost;  // for the transposing copy
   const double grains = static_cast<double>(c.rows + column_cost) * static_cast<double>(c.columns + kRowCost) *
-                        static_cast<double>(depth + 4) / (kProductsPerAddition * kElementsPerThread);
+                        static_cast<double>(a.columns + 4) / (kProductsPerAddition * kElementsPerThread);
   const ProductPart whole{0, 0, c.rows, c.columns};
   if (grains < 2) {
     body(whole);
     return;
   }
-  const Grid grid(c, static_cast<int64_t>(std::min<double>(grains, thread_count())), column_cost);
+  const Grid grid(c, static_cast<int64_t>(std::min<double>(grains, thread_count())), row_cost, column_cost);
   const auto run = [&](const ProductPart& part) {
     if (part.rows > 0 && part.columns > 0) body(part);
   };

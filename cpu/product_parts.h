@@ -19,10 +19,10 @@ struct ProductPart {
   std::int64_t columns;
 };
 
-/// Calls `body` on parts that together cover c, on the thread team if that pays. Where the right operand is packed
-/// already a part costs little to start, so a thread that is done takes over some of a slower one's. Pass the body
-/// by `std::cref`, which spares an allocation.
-void share_product(const blas::Matrix<float>& c, std::int64_t depth, bool is_packed,
+/// Calls `body` on parts that together cover c = a * b, on the thread team if that pays. Where the right operand is
+/// packed already a part costs little to start, so a thread that is done takes over some of a slower one's. Pass the
+/// body by `std::cref`, which spares an allocation.
+void share_product(const blas::Matrix<const float>& a, const blas::Matrix<float>& c, bool is_packed,
                    const std::function<void(const ProductPart&)>& body);
 
 }  // namespace ndops::cpu
