@@ -3,10 +3,12 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdlib>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include "array/shelves.h"
@@ -37,7 +39,7 @@ constexpr std::size_t kHugePage = std::size_t{2} << 20U;
 /// Touching one byte of a huge page commits all of it, so a request that ends early in one gets small pages there.
 void spare_last_page([[maybe_unused]] void* block, std::size_t requested) {
   const std::size_t used = requested % kHugePage;
-  if (requested < 2 * kHugePage || used == 0 || used > kHugePage / 2) return;
+  if (requested < kHugePage || used == 0 || used > kHugePage / 2) return;
 #if defined(MADV_NOHUGEPAGE)
   madvise(static_cast<std::byte*>(block) + (requested - used), used, MADV_NOHUGEPAGE);
 #endif
@@ -47,7 +49,7 @@ class SystemAllocator final : public Allocator {
  public:
   void* allocate(std::size_t bytes) override {
     // Huge pages spare a large array most of its page faults and TLB misses.
-    const bool huge = bytes >= 2 * kHugePage;
+    const bool huge = bytes >= kHugePage;
     void* block = nullptr;
     if (posix_memalign(&block, huge ? kHugePage : kAlignment, bytes) != 0) return nullptr;
 #if defined(MADV_HUGEPAGE)
@@ -61,8 +63,25 @@ class SystemAllocator final : public Allocator {
 }  // namespace
 
 struct CachingAllocator::State {
+  struct Cached {
+    void* block;
+    std::thread::id releaser;
+  };
+
   struct Bin {
-    std::vector<void*> blocks;  // Device memory can't hold the links of a list.
+    /// Prefers a block that this thread released lately. Another's lies in the cache of another core, from which each
+    /// line would have to be fetched.
+    void* take() {
+      constexpr std::size_t kMostSearched = 64;
+      const auto searched = blocks.rbegin() + static_cast<std::ptrdiff_t>(std::min(blocks.size(), kMostSearched));
+      const auto own = std::ranges::find(blocks.rbegin(), searched, std::this_thread::get_id(), &Cached::releaser);
+      if (own != searched) std::swap(*own, blocks.back());
+      void* const block = blocks.back().block;
+      blocks.pop_back();
+      return block;
+    }
+
+    std::vector<Cached> blocks;  // Device memory can't hold the links of a list.
     std::size_t block_bytes = 0;
     std::uint64_t last_release = 0;
   };
@@ -74,7 +93,7 @@ struct CachingAllocator::State {
       for (Bin& bin : bins) {
         if (oldest->blocks.empty() || (!bin.blocks.empty() && bin.last_release < oldest->last_release)) oldest = &bin;
       }
-      source->release(oldest->blocks.back(), oldest->block_bytes);
+      source->release(oldest->blocks.back().block, oldest->block_bytes);
       oldest->blocks.pop_back();
       stats.cached_bytes -= oldest->block_bytes;
     }
@@ -90,7 +109,7 @@ struct CachingAllocator::State {
     trim(bins_limit() - size.bytes);
     Bin& bin = bins[size.index];
     try {
-      bin.blocks.push_back(block);
+      bin.blocks.push_back({block, std::this_thread::get_id()});
     } catch (const std::bad_alloc&) {
       source->release(block, size.bytes);
       return;
@@ -163,14 +182,13 @@ void* CachingAllocator::allocate(std::size_t bytes) {
   }
   const std::lock_guard lock(state_->mutex);
   MemoryStats& stats = state_->stats;
-  std::vector<void*>& blocks = state_->bins[size.index].blocks;
+  State::Bin& bin = state_->bins[size.index];
   void* block = nullptr;
-  if (blocks.empty()) {
+  if (bin.blocks.empty()) {
     block = state_->allocate_new(size.bytes);
     if (state_->shelves) spare_last_page(block, bytes);
   } else {
-    block = blocks.back();
-    blocks.pop_back();
+    block = bin.take();
     stats.cached_bytes -= size.bytes;
   }
   stats.live_bytes += size.bytes;
