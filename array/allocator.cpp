@@ -11,6 +11,7 @@
 #include <thread>
 #include <vector>
 
+#include "array/shared_work.h"
 #include "array/shelves.h"
 #include "ndops/array/error.h"
 
@@ -66,18 +67,26 @@ struct CachingAllocator::State {
   struct Cached {
     void* block;
     std::thread::id releaser;
+    std::uint64_t work;  // the releaser's `shared_work`
   };
 
   struct Bin {
-    /// Prefers a block that this thread released lately. Another's lies in the cache of another core, from which each
-    /// line would have to be fetched.
+    /// Null if there is none to be had. Prefers a block that this thread released lately, since another's lies in the
+    /// cache of another core. The parts of one `parallel_for` never pass a block on: if they did so whenever they
+    /// happened not to overlap, a warm loop would go to the system when they first did.
     void* take() {
-      constexpr std::size_t kMostSearched = 64;
-      const auto searched = blocks.rbegin() + static_cast<std::ptrdiff_t>(std::min(blocks.size(), kMostSearched));
-      const auto own = std::ranges::find(blocks.rbegin(), searched, std::this_thread::get_id(), &Cached::releaser);
-      if (own != searched) std::swap(*own, blocks.back());
-      void* const block = blocks.back().block;
-      blocks.pop_back();
+      constexpr int kMostCompared = 64;
+      auto chosen = blocks.rend();
+      int compared = 0;
+      for (auto other = blocks.rbegin(); other != blocks.rend() && compared < kMostCompared; ++other) {
+        const bool is_own = other->releaser == std::this_thread::get_id();
+        if (!is_own && other->work != 0 && other->work == shared_work) continue;
+        if (compared++ == 0 || is_own) chosen = other;
+        if (is_own) break;
+      }
+      if (chosen == blocks.rend()) return nullptr;
+      void* const block = chosen->block;
+      blocks.erase(std::next(chosen).base());
       return block;
     }
 
@@ -109,7 +118,7 @@ struct CachingAllocator::State {
     trim(bins_limit() - size.bytes);
     Bin& bin = bins[size.index];
     try {
-      bin.blocks.push_back({block, std::this_thread::get_id()});
+      bin.blocks.push_back({block, std::this_thread::get_id(), shared_work});
     } catch (const std::bad_alloc&) {
       source->release(block, size.bytes);
       return;
@@ -182,13 +191,11 @@ void* CachingAllocator::allocate(std::size_t bytes) {
   }
   const std::lock_guard lock(state_->mutex);
   MemoryStats& stats = state_->stats;
-  State::Bin& bin = state_->bins[size.index];
-  void* block = nullptr;
-  if (bin.blocks.empty()) {
+  void* block = state_->bins[size.index].take();
+  if (block == nullptr) {
     block = state_->allocate_new(size.bytes);
     if (state_->shelves) spare_last_page(block, bytes);
   } else {
-    block = bin.take();
     stats.cached_bytes -= size.bytes;
   }
   stats.live_bytes += size.bytes;

@@ -14,6 +14,7 @@
 
 #include "array/fork_guard.h"
 #include "array/launcher.h"
+#include "array/shared_work.h"
 #include "array/thread_team.h"
 #include "ndops/array/error.h"
 
@@ -73,19 +74,23 @@ void share(int team_size, std::int64_t count, std::int64_t most_parts, detail::R
   std::exception_ptr failure;
   std::atomic_flag has_failed;
   const int callers_cpu = sched_getcpu();
+  static std::uint64_t calls = 0;  // Only the holder of the team gets here.
+  const std::uint64_t call = ++calls;
 #pragma omp parallel num_threads(team_size) default(none) \
-    shared(count, most_parts, body, context, failure, has_failed, callers_cpu)
+    shared(count, most_parts, body, context, failure, has_failed, callers_cpu, call)
   {
     const ForkGuard::Inherited guard;
     const std::int64_t parts = std::min<std::int64_t>(omp_get_num_threads(), most_parts);
     const std::int64_t part = omp_get_thread_num();
     if (part > 0) move_off_cpu(callers_cpu);
     const auto start_of = [&](std::int64_t k) { return (k * (count / parts)) + std::min(k, count % parts); };
+    shared_work = call;
     try {
       if (part < parts) body(context, start_of(part), start_of(part + 1));
     } catch (...) {
       if (!has_failed.test_and_set()) failure = std::current_exception();
     }
+    shared_work = 0;
   }
   if (failure) std::rethrow_exception(failure);
 }

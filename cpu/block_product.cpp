@@ -181,7 +181,9 @@ void multiply_in_slabs(const blas::Matrix<const float>& a, const Panels& b, cons
   const int64_t period = a.row_stride & -a.row_stride;
   const bool is_crowded = period > slab && rows * period > 2 * kBlockSize && c.columns > 4 * kPanelWidth;
   const bool copies = !has_contiguous_rows(a) || is_crowded;
-  OperandRoom room(copies ? rows * spread_stride(slab) : 0);
+  // One size for all blocks, since which of them a thread gets varies, and a warm loop mustn't need a new size.
+  const int64_t needed = copies ? rows * spread_stride(slab) : 0;
+  OperandRoom room(needed <= OperandRoom::kOnStack ? needed : std::max(needed, 3 * kBlockSize / 2));
   for (int64_t row = 0; row < c.rows; row += rows) {
     const blas::Matrix<float> results = part_of(c, row, 0, rows, c.columns);
     for (int64_t k = 0; k == 0 || k < b.depth; k += slab) {

@@ -48,13 +48,15 @@ bool has_contiguous_rows(const blas::Matrix<T>& m) {
 /// Room for a copy of an operand. A small product gets it on the stack, and so never waits for the allocator.
 class OperandRoom {
  public:
+  static constexpr int64_t kOnStack = 6400;
+
   explicit OperandRoom(int64_t floats) {
-    if (floats > std::ssize(near_)) far_.emplace(Scratch::of<float>(floats));
+    if (floats > kOnStack) far_.emplace(Scratch::of<float>(floats));
   }
   float* data() { return far_ ? far_->as<float>() : near_; }
 
  private:
-  alignas(64) float near_[6400];
+  alignas(64) float near_[kOnStack];
   std::optional<Scratch> far_;
 };
 

@@ -6,8 +6,7 @@
 namespace ndops::cpu {
 
 /// `parallel_for`, where `body(begin, end, room)` also gets `room_size` elements of its own, aligned as Scratch is.
-/// Threads that each took a Scratch would share one when they happened not to overlap, and a warm loop would go to the
-/// system for another when they first did.
+/// The memory is taken once, before the threads start, so they don't meet at the allocator.
 template <class T, class Body>
 void parallel_for_with_room(int64_t count, int64_t grain, int64_t room_size, const Body& body) {
   if (count <= 0) return;

@@ -1,9 +1,11 @@
 #include <atomic>
 #include <cstring>
 #include <map>
+#include <mutex>
 #include <new>
 #include <thread>
 
+#include "ndops/array/parallel.h"
 #include "support/support.h"
 
 namespace ndops::test {
@@ -161,6 +163,22 @@ TEST_F(Caching, NeverGivesTwoThreadsOneBlock) {
   }
   EXPECT_EQ(clashes, 0);
   EXPECT_EQ(stats().live_bytes, 0U);
+}
+
+// Otherwise it would depend on their timing how many blocks a warm loop has.
+TEST_F(Caching, GivesEachPartOfAParallelLoopItsOwnBlockEvenIfTheyTakeTurns) {
+  constexpr int kThreads = 3;
+  const ScopedThreadCount threads(kThreads);
+  std::mutex turn;
+  for (int round = 0; round < 3; ++round) {
+    parallel_for(kThreads, 1, [&](int64_t /*begin*/, int64_t /*end*/) {
+      for (int use = 0; use < 2; ++use) {
+        const std::lock_guard lock(turn);
+        cycle(100'000);
+      }
+    });
+    EXPECT_EQ(stats().system_allocations, std::size_t{kThreads});
+  }
 }
 
 TEST(HostAllocator, AlignsEveryArray) {
