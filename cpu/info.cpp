@@ -33,6 +33,7 @@ void cpu::limit_instruction_sets() {
     const std::string_view limit = setting != nullptr ? setting : "";
     // Highway gives better targets lower bits.
     if (limit == "avx2") hwy::DisableTargets(HWY_AVX2 - 1);
+    if (limit == "ssse3") hwy::DisableTargets(HWY_SSSE3 - 1);
     if (limit == "baseline") hwy::DisableTargets(HWY_STATIC_TARGET - 1);
     return true;
   }();

@@ -11,6 +11,10 @@
 
 #include <cstdint>
 
+#if (HWY_DISABLED_TARGETS & HWY_SSSE3) != 0
+#error "All users of the tile must agree on its width: add this file to their list in cmake/library.cmake."
+#endif
+
 HWY_BEFORE_NAMESPACE();
 namespace ndops::cpu::HWY_NAMESPACE {
 

@@ -21,7 +21,7 @@ TEST(InstructionSet, IsTheBestThatTheEnvironmentAllows) {
   const char* const setting = std::getenv("NDOPS_ISA");
   const std::string limit = setting != nullptr ? setting : "";
 #if defined(__x86_64__) && !defined(__AVX2__)
-  if (limit == "baseline" || !__builtin_cpu_supports("avx2")) {
+  if (limit == "baseline" || limit == "ssse3" || !__builtin_cpu_supports("avx2")) {
     EXPECT_EQ(instruction_set(), "baseline");
   } else {
     EXPECT_EQ(instruction_set(), limit != "avx2" && __builtin_cpu_supports("avx512vl") ? "AVX-512" : "AVX2");
