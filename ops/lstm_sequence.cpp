@@ -1,5 +1,6 @@
 #include "ops/lstm_sequence.h"
 
+#include "array/array_access.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/nn.h"
 #include "ndops/ops/rearrange.h"
@@ -93,9 +94,9 @@ Arrays backward(ArraySpan inputs, bool backwards) {
   return {stack(of_sums), of_h, of_c};
 }
 
-/// A result that nothing uses gets one broadcast 0 as its gradient.
+/// A result that nothing uses gets one broadcast 0 as its gradient. A 0 that a tape follows still has a derivative.
 NDArray unless_zero(const NDArray& gradient) {
-  if (gradient.is_traced()) return gradient;
+  if (gradient.is_traced() || detail::is_on_open_tape(gradient)) return gradient;
   const auto [low, high] = gradient.shape_info().reach();
   return high - low == 1 && gradient.at<double>(Dims::filled(gradient.rank(), 0)) == 0 ? NDArray() : gradient;
 }

@@ -254,6 +254,27 @@ TEST(FusedLstm, HasSecondDerivatives) {
               results_and_gradients(gradients, with_idle_peepholes(inputs), kLstmSources, kFloat64), 2e-5);
 }
 
+TEST(FusedLstm, HasADerivativeByAnIncomingGradientOfZero) {
+  Random random(10);
+  const Arrays inputs = lstm_inputs(random, {}, 2, 3, 4);
+  // The gradient is linear in the factor, so its derivative is its value at 1.
+  const auto summed_gradient = [&](const NDArray& x, const NDArray& factor) {
+    GradientTape tape;
+    Arrays in = inputs;
+    in[0] = tape.watch(x);
+    return reduce_sum(tape.gradient(reduce_sum(lstm("forward")(in)[0]) * factor, in[0]));
+  };
+  const auto derivative_at_zero = [&](ArraySpan in) {
+    GradientTape tape;
+    const NDArray factor = tape.watch(NDArray::scalar(0.0F));
+    return Arrays{tape.gradient(summed_gradient(in[0], factor), factor)};
+  };
+  const Arrays x = {inputs[0]};
+  const Arrays expected = {summed_gradient(x[0], NDArray::scalar(1.0F))};
+  expect_near(derivative_at_zero(x), expected, 1e-5);
+  expect_near(Graph::trace({{"x", kFloat32, {2, 3, 3}}}, {"y"}, derivative_at_zero).run(x), expected, 1e-5);
+}
+
 TEST(FusedLstm, TakesAsManyKernelCallsForAnyLength) {
   const Graph model = build_model({{"x", kFloat32, {-1, -1, 3}}}, {"total"}, [](Layers& layers, ArraySpan in) {
     return Arrays{reduce_sum(layers.lstm("lstm", in[0], 16).sequence)};
