@@ -1,6 +1,7 @@
 #include "cuda/tiling.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
 
 #include "cuda/backend.h"
@@ -56,6 +57,12 @@ void choose_tiles(TiledConvolution& job, int64_t depth, int multiprocessors) {
   }
 }
 
+/// cuDNN stays the default until the GPU bundle, which times both, has shown that this kernel is faster.
+bool is_switched_on() {
+  const char* const setting = std::getenv("NDOPS_CUDA_CONVOLUTION");
+  return setting != nullptr && std::string_view(setting) == "tiles";
+}
+
 TiledConvolution::Axis axis_of(const Geometry& g, int axis) {
   const auto of = [&](const int64_t* values) { return static_cast<int>(values[axis]); };
   return {of(g.input), of(g.window), of(g.output), of(g.stride), of(g.dilation), of(g.pad)};
@@ -72,7 +79,7 @@ bool try_tiles(const Geometry& g, const void* x, const void* w, const FinishJob&
                                     finish.rows * finish.columns, reach(1), reach(2)});
   const std::array<const void*, 5> arrays = {x, w, finish.out, finish.bias, finish.residual};
   if (finish.dtype != kFloat32 || allows_tf32() || !is_flat || g.channels % 4 != 0 || finish.columns % 4 != 0 ||
-      largest > kLargestCount || !std::ranges::all_of(arrays, cudnn::is_aligned)) {
+      largest > kLargestCount || !is_switched_on() || !std::ranges::all_of(arrays, cudnn::is_aligned)) {
     return false;
   }
   TiledConvolution job{axis_of(g, 1),

@@ -1,5 +1,7 @@
 // The kernels that plans get for products, convolutions and attention, against the same code run op by op on the CPU.
 
+#include <cstdlib>
+
 #include "device_test.h"
 #include "ndops/ndops.hpp"
 
@@ -78,9 +80,9 @@ TEST_F(FusedLayers, ConvolutionsAgreeForEveryTileAndWithSplitSums) {
     const NDArray bias = whole(kFloat32, {each.w[0]});
     const NDArray residual = whole(kFloat32, conv2d(x, w, each.options).shape());
     const auto layer = [&](ArraySpan in) { return relu(conv2d(in[0], w, bias, each.options) + in[1]); };
-    for (const bool tf32 : {true, false}) {
-      set_allow_tf32(tf32);  // which holds these small whole numbers
-      expect_plan_agrees(text(x.shape(), " by ", w.shape(), tf32 ? " with TF32" : ""), "fused.convolution", {x, residual},
+    for (const char* const method : {"tiles", "cudnn"}) {
+      setenv("NDOPS_CUDA_CONVOLUTION", method, 1);
+      expect_plan_agrees(text(x.shape(), " by ", w.shape(), " with ", method), "fused.convolution", {x, residual},
                          layer, {});
     }
   }

@@ -120,7 +120,7 @@ class Replay : public DeviceTest {
     return graph_of(images(), [&](const NDArray& x) { return layers(x); });
   }
 
-  NDArray window = whole(kFloat32, {3, 3, 3, 6});  // outputs that are no whole vectors go to cuDNN
+  NDArray window = whole(kFloat32, {3, 3, 3, 4});
   NDArray weights = whole(kFloat32, {3, 300});
 };
 

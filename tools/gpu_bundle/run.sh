@@ -97,7 +97,7 @@ run_tests() {
 run_sanitizer() {
   local sanitizer
   local quick='Elementwise.Vectors*:Elementwise.Transposes*:Reductions.Nan*:Indexing.*:Windows.Pooling*:Normalization.*'
-  quick+=':Runtime.ABadIndex*:Graphs.ATraced*:Replay.AWarmPlan*'
+  quick+=':Runtime.ABadIndex*:Graphs.ATraced*:Replay.AWarmPlan*:FusedLayers.Attention*'
   sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin command -v compute-sanitizer) || {
     note compute-sanitizer "skipped: not installed"
     return
@@ -118,7 +118,9 @@ run_models() {
   }
   local folder=${MODELS_DIR:-$(mktemp -d)}
   until_second "$models_end" "$python" "$here/models_with_pytorch.py" "$folder" "$@" >>"$logs/pytorch.tsv" &&
-    until_second "$models_end" "${ndops_env[@]}" "$here/bin/ndops_gpu_models" "$folder" >>"$logs/ndops.tsv" ||
+    until_second "$models_end" "${ndops_env[@]}" "$here/bin/ndops_gpu_models" "$folder" >>"$logs/ndops.tsv" &&
+    until_second "$models_end" "${ndops_env[@]}" NDOPS_CUDA_CONVOLUTION=tiles "$here/bin/ndops_gpu_models" "$folder" \
+      resnet50 | sed -n 's/float32/&, tiles/p' >>"$logs/ndops.tsv" ||
     fail models "status $?"
   [[ -n ${MODELS_DIR:-} ]] || rm -r "$folder"
 }
@@ -145,9 +147,11 @@ run_benchmarks() {
     FILENAME == ARGV[1] { peer[$1] = $2; next }
     {
       target = $1 ~ /^(matmul|conv2d)/ ? 0.95 : ($1 ~ /batch 1 / ? 2 : ($1 ~ /4x4|batch|^train/ ? 1 : 0))
-      known = $1 in peer
-      printf row, $1, sprintf("%.1f", $2 * 1e6), known ? sprintf("%.1f", peer[$1] * 1e6) : "-", marked($3, 0.85),
-        marked(known ? peer[$1] / $2 : "", target)
+      name = $1
+      sub(/, tiles$/, "", name)
+      known = name in peer
+      printf row, $1, sprintf("%.1f", $2 * 1e6), known ? sprintf("%.1f", peer[name] * 1e6) : "-", marked($3, 0.85),
+        marked(known ? peer[name] / $2 : "", target)
     }
     END { print "Ratios are of speed; * marks one below its target." }' "$logs/pytorch.tsv" "$logs/ndops.tsv" |
     tee "$logs/benchmark.txt"
