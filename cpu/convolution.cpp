@@ -109,19 +109,59 @@ void forward_float32(const Convolution& job, const PackedFilters* packed, const 
   }
 }
 
-/// Whether a float32 input gradient is best found as a convolution of y with the filters reversed.
+/// Along one axis, the pixels `stride` apart from `first_pixel` on. They all meet the same taps, so their gradients are
+/// a convolution of y at stride 1 with those taps, reversed. A strided axis must not be dilated.
+struct Phase {
+  Phase(const Convolution& job, std::size_t axis, int64_t first_pixel) {
+    const int64_t stride = job.sliding.strides[axis];
+    const int64_t padded = first_pixel + job.sliding.pad_before[axis];
+    pixels = ceil_div(job.input()[axis] - first_pixel, stride);
+    taps = ceil_div(job.window()[axis] - (padded % stride), stride);
+    last_tap = (padded % stride) + ((taps - 1) * stride);
+    pad_before = ((taps - 1) * job.sliding.dilations[axis]) - (padded / stride);
+    pad_after = pixels + (padded / stride) - job.output()[axis];
+  }
+
+  int64_t pixels;
+  int64_t taps;
+  int64_t last_tap;
+  int64_t pad_before;
+  int64_t pad_after;
+};
+
+bool has_phases(const Convolution& job, std::size_t axis) {
+  const int64_t stride = job.sliding.strides[axis];
+  if (stride > std::min(job.window()[axis], job.input()[axis])) return false;
+  if (stride > 1 && job.sliding.dilations[axis] > 1) return false;
+  for (int64_t first_pixel = 0; first_pixel < stride; ++first_pixel) {
+    const Phase phase(job, axis, first_pixel);
+    if (phase.pad_before < 0 || phase.pad_after < 0) return false;
+  }
+  return true;
+}
+
+/// Each phase has filters of its own to reverse, and is copied into place.
+bool pays_for_phases(const Convolution& job, int64_t phases) {
+  const int64_t taps = element_count(job.window());
+  if (has_a_group_for_each_channel(job)) return is_depthwise(job.w, job.groups) && taps >= 4 * phases;
+  // Adding windows to their pixels costs little if they don't overlap, or beside a deep product.
+  return (job.groups > 1 || taps > phases) && job.positions() >= 4 * job.outputs() / job.groups;
+}
+
+/// Whether a float32 input gradient is best found as convolutions of y with the filters reversed.
 bool suits_reversal(const Convolution& job) {
-  constexpr int64_t kLeastPositions = 256;  // to pay for reversing the filters
+  constexpr int64_t kLeastPositions = 256;     // to pay for reversing the filters
+  if (job.w.rank() == kMaxRank) return false;  // Reversing gives the groups an axis.
   for (std::size_t axis = 0; axis < job.window().size(); ++axis) {
-    const int64_t padding = std::max(job.sliding.pad_before[axis], job.sliding.pad_after[axis]);
-    if (job.sliding.strides[axis] != 1 || padding > (job.window()[axis] - 1) * job.sliding.dilations[axis])
-      return false;
+    if (!has_phases(job, axis)) return false;
   }
   // It multiplies the padding too, and its vectors run along the channels.
+  const int64_t phases = element_count(job.sliding.strides);
   const bool wastes_little =
-      job.channels() >= panel_width() && job.x.size() / job.channels() <= job.positions() * 9 / 8;
+      job.channels() >= panel_width() && job.x.size() / job.channels() / phases <= job.positions() * 9 / 8;
   if (job.positions() < kLeastPositions || (job.groups == 1 && !wastes_little)) return false;
-  // That padding would turn an infinite weight into NaN at pixels that it never touched.
+  if (phases > 1 && !pays_for_phases(job, phases)) return false;
+  // Padding would turn an infinite weight into NaN at pixels that it never touched.
   const auto* const w = job.w.as<const float>();
   int infinities = 0;
   for (int64_t k = 0, size = job.w.size(); k < size; ++k) {
@@ -130,28 +170,49 @@ bool suits_reversal(const Convolution& job) {
   return infinities == 0;
 }
 
-void find_input_gradient_by_reversal(const Convolution& job) {
+/// `number` counts through the combinations of the axes' phases.
+void find_phase_gradient(const Convolution& job, int64_t number) {
   Sliding sliding = job.sliding;
-  for (std::size_t axis = 0; axis < job.window().size(); ++axis) {
-    const int64_t reach = (job.window()[axis] - 1) * sliding.dilations[axis];
-    sliding.pad_before[axis] = reach - sliding.pad_before[axis];
-    sliding.pad_after[axis] = reach - sliding.pad_after[axis];
+  Dims shape = job.x.shape();
+  Dims strides = job.x.strides();
+  Dims window = job.window();
+  Dims tap_strides = window;
+  auto* x = job.x.as<float>();
+  auto* w = job.w.as<float>();
+  for (std::size_t axis = 0; axis < window.size(); ++axis) {
+    const int64_t stride = std::exchange(sliding.strides[axis], 1);
+    const int64_t first_pixel = std::exchange(number, number / stride) % stride;
+    const Phase phase(job, axis, first_pixel);
+    sliding.pad_before[axis] = phase.pad_before;
+    sliding.pad_after[axis] = phase.pad_after;
+    shape[axis + 1] = phase.pixels;
+    x += first_pixel * strides[axis + 1];
+    strides[axis + 1] *= stride;
+    window[axis] = phase.taps;
+    w += phase.last_tap * job.w.strides()[axis];
+    tap_strides[axis] = -stride * job.w.strides()[axis];
   }
-  const int64_t taps = element_count(job.window());
-  const int64_t tap_size = job.w.size() / taps;
   const int64_t group_outputs = job.outputs() / job.groups;
-  const ShapeInfo reversing(kFloat32, {taps, group_outputs, job.groups, job.channels() / job.groups},
-                            {-tap_size, 1, group_outputs, job.outputs()});
-  const Dense reversed({job.w.as<float>() + job.w.size() - tap_size, &reversing});
-  const ShapeInfo layout(kFloat32, join({job.window(), {group_outputs, job.channels()}}));
-  forward_float32({job.y, {reversed.view().data, &layout}, job.x, job.groups, sliding}, nullptr, {}, false);
+  const ShapeInfo reversing(kFloat32, join({window, {group_outputs, job.groups, job.channels() / job.groups}}),
+                            join({tap_strides, {1, group_outputs, job.outputs()}}));
+  const Dense reversed({w, &reversing});
+  const ShapeInfo filters(kFloat32, join({window, {group_outputs, job.channels()}}));
+  const auto convolve_into = [&](const ArrayView& result) {
+    forward_float32({job.y, {reversed.view().data, &filters}, result, job.groups, sliding}, nullptr, {}, false);
+  };
+  const ShapeInfo spread(kFloat32, shape, strides);
+  if (spread.is_contiguous()) return convolve_into({x, &spread});
+  const ShapeInfo packed(kFloat32, shape);
+  const Scratch memory(packed.byte_size());
+  convolve_into({memory.as<void>(), &packed});
+  copy_view({x, &spread}, {memory.as<void>(), &packed}, {});
 }
 
 void input_gradient_float32(const Convolution& job) {
   if (job.is_pointwise()) {
     multiply(rows_of<const float>(job.y), pointwise_matrix(job.w).transposed(), rows_of<float>(job.x));
   } else if (suits_reversal(job)) {
-    find_input_gradient_by_reversal(job);
+    for (int64_t phase = 0; phase < element_count(job.sliding.strides); ++phase) find_phase_gradient(job, phase);
   } else if (has_a_group_for_each_channel(job)) {
     convolve_across_groups(ConvMode::kInputGradient, job);
   } else {

@@ -90,6 +90,7 @@ LineFunction sharing_function(const Convolution& job) {
   if (job.window().size() != 2 || job.sliding.dilations[1] != 1) return nullptr;
   const int64_t width = job.window()[1];
   const int64_t stride = job.sliding.strides[1];
+  if (stride == 1 && width == 2) return convolve_line<2, 1>;  // for the phases of strided input gradients
   if (stride == 1 && width == 7) return convolve_line<7, 1>;
   if (stride > 2) return nullptr;
   if (width == 3) return stride == 1 ? convolve_line<3, 1> : convolve_line<3, 2>;

@@ -122,6 +122,13 @@ const std::vector<Case> kSpecialCases = {
     {2, {13, 11}, 32, {3, 2}, {1, 1}, {1, 2}, {2, 1}, {0, 1}, 5},
     {2, {12, 13}, 6, {2, 3}, {1, 1}, {1, 1}, {0, 2}, {0, 1}, 9, 3},
     {2, {12, 13}, 33, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}, 33, 33},
+    // The same with strides, where the pixels' phases differ in their numbers of taps, padding and pixels.
+    {2, {23, 26}, 32, {3, 3}, {2, 2}, {1, 1}, {1, 1}, {1, 1}, 5},
+    {3, {29, 22}, 12, {5, 4}, {3, 2}, {1, 1}, {2, 1}, {0, 1}, 6, 3},
+    {2, {25, 14}, 35, {5, 2}, {2, 1}, {1, 3}, {2, 1}, {2, 2}, 35, 35},
+    {2, {21, 26}, 33, {5, 5}, {2, 2}, {1, 1}, {2, 2}, {2, 2}, 33, 33},
+    {3, {9, 12, 11}, 4, {2, 3, 3}, {2, 2, 2}, {1, 1, 1}, {0, 1, 0}, {0, 0, 0}, 6, 2},
+    {2, {400}, 6, {3}, {3}, {1}, {0}, {0}, 4, 2},
     // Windows that lie end to end.
     {3, {8, 11}, 6, {2, 2}, {2, 2}, {1, 1}, {0, 1}, {0, 0}, 2},
     {3, {9, 8}, 43, {2, 2}, {2, 2}, {1, 1}, {0, 0}, {0, 0}, 2},
@@ -232,14 +239,27 @@ TEST(Convolution, Float32GivesTheSameBitsOnAnyThreadCount) {
 }
 
 TEST(Convolution, AnInfiniteWeightReachesOnlyThePixelsThatItTouches) {
-  const Case job{1, {17, 17}, 32, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}, 2};
-  Numbers weights(element_count(job.w_shape()), 1);
-  weights.front() = std::numeric_limits<Number>::infinity();
-  const Numbers gradients(element_count(job.y_shape(job.outputs)), 1);
-  const Convolved expected(job, Numbers(element_count(job.x_shape())), weights, gradients);
+  for (const int64_t stride : {1, 2}) {
+    const Case job{1, {17 * stride, 17 * stride}, 32, {3, 3}, {stride, stride}, {1, 1}, {1, 1}, {1, 1}, 2};
+    Numbers weights(element_count(job.w_shape()), 1);
+    weights.front() = std::numeric_limits<Number>::infinity();
+    const Numbers gradients(element_count(job.y_shape(job.outputs)), 1);
+    const Convolved expected(job, Numbers(element_count(job.x_shape())), weights, gradients);
+    const NDArray dy = dense_array(kFloat32, job.y_shape(job.outputs), gradients);
+    EXPECT_TRUE(holds(job.convolve("input_gradient", {dy, dense_array(kFloat32, job.w_shape(), weights)}, job.input),
+                      expected.dx));
+  }
+}
+
+TEST(Convolution, AnInfiniteGradientReachesOnlyTheDepthwiseTapsThatMeetAPixel) {
+  const Case job{1, {5, 6}, 43, {3, 4}, {1, 1}, {1, 1}, {1, 2}, {1, 1}, 43, 43};
+  const Numbers pixels(element_count(job.x_shape()), 1);
+  Numbers gradients(element_count(job.y_shape(job.outputs)), 1);
+  gradients.front() = gradients.back() = std::numeric_limits<Number>::infinity();
+  const Convolved expected(job, pixels, Numbers(element_count(job.w_shape())), gradients);
   const NDArray dy = dense_array(kFloat32, job.y_shape(job.outputs), gradients);
-  EXPECT_TRUE(holds(job.convolve("input_gradient", {dy, dense_array(kFloat32, job.w_shape(), weights)}, job.input),
-                    expected.dx));
+  EXPECT_TRUE(holds(job.convolve("weight_gradient", {dense_array(kFloat32, job.x_shape(), pixels), dy}, job.window),
+                    expected.dw));
 }
 
 /// As the op takes them, or a view of them as ONNX stores them.
