@@ -58,7 +58,8 @@ set_source_files_properties(cpu/attention.cpp cpu/softmax.cpp cpu/unary_rows.cpp
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 target_compile_definitions(ndops_cpu PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL)")
 # Highway's baseline on x86 is scalar. The compiler vectorises plain loops by itself, but not register tiles.
-foreach(name attention block_product depthwise direct_convolution epilogue input_gradient panels thin_products winograd)
+foreach(name across_groups attention block_product depthwise direct_convolution epilogue input_gradient panels
+    thin_products winograd)
   set_property(SOURCE cpu/${name}.cpp APPEND PROPERTY
     COMPILE_OPTIONS -UHWY_DISABLED_TARGETS "-DHWY_DISABLED_TARGETS=(HWY_SSE4|HWY_AVX3_DL)")
 endforeach()
