@@ -65,7 +65,7 @@ struct Line {
 constexpr int64_t kColumns = 512;
 constexpr int64_t kChunk = 8192;
 /// Sums of shorter rows are quickest one element at a time.
-constexpr int64_t kShortRow = 16;
+constexpr int64_t kShortRow = 32;
 
 /// Scans `width` neighbouring lines at once.
 template <ScanMode kMode, class T>
@@ -90,6 +90,20 @@ void scan_in_order(const Line<T>& line) {
   for (int64_t t = 1; t < line.length; ++t) {
     total = advanced<kMode>(total, line.x, line.factors, t * line.step);
     line.out[t * line.step] = static_cast<T>(total);
+  }
+}
+
+/// The running sums of dense rows that are too short to bear any work of setting up.
+template <class T>
+void sum_short_rows(const T* x, T* out, int64_t rows, int64_t length) {
+  for (; rows > 0; --rows, x += length, out += length) {
+    Total<T> total = out[0] = x[0];
+#pragma GCC unroll 32
+    for (int64_t t = 1; t < kShortRow; ++t) {
+      if (t == length) break;
+      total += x[t];
+      out[t] = static_cast<T>(total);
+    }
   }
 }
 
@@ -146,6 +160,11 @@ void sum_line(const Line<T>& line, bool shares_work) {
 
 template <ScanMode kMode, class T>
 void scan_all(const ScanShape& shape, const T* x, const T* factors, T* out, bool exclusive, bool reverse) {
+  if (kMode == ScanMode::kSum && shape.inner == 1 && shape.length < kShortRow && !exclusive && !reverse) {
+    return parallel_for(shape.outer, grain_for(3 * shape.length), [&](int64_t begin, int64_t end) {
+      sum_short_rows(x + (begin * shape.length), out + (begin * shape.length), end - begin, shape.length);
+    });
+  }
   const int64_t strips = ceil_div(shape.inner, kColumns);
   const int64_t step = reverse ? -shape.inner : shape.inner;
   const bool shares_lines = 2 * shape.outer <= thread_count();

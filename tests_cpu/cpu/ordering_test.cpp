@@ -17,7 +17,8 @@ NDArray run(std::string_view op, ArraySpan inputs, const Args& args = {}) { retu
 
 TEST(Scan, SumsMatchAPlainLoopAlongEveryAxis) {
   Random random(1);
-  for (const Dims& shape : {Dims{1, 140'003, 1}, Dims{3, 8193, 1}, Dims{2, 5, 1027}, Dims{700, 1, 3}}) {
+  for (const Dims& shape : {Dims{1, 140'003, 1}, Dims{3, 8193, 1}, Dims{2, 5, 1027}, Dims{700, 1, 3}, Dims{5001, 5, 1},
+                            Dims{9, 1, 1}, Dims{7, 31, 1}, Dims{7, 32, 1}}) {
     for (const DataType dtype : {kFloat32, kInt16, kInt64}) {
       const NDArray x = random.array(dtype, shape, -2, 9);
       const Numbers values = numbers_of(x);
