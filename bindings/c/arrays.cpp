@@ -3,6 +3,7 @@
 #include "array/array_access.h"
 #include "bindings/c/values.h"
 #include "ndops/ops/registry.h"
+#include "ops/rearranging.h"
 
 using namespace ndops;
 using namespace ndops::c;
@@ -47,11 +48,8 @@ NDArray indexed(const NDArray& array, std::span<const ndops_index> indices) {
     end.push_back(has_stop ? index.stop : 0);
     steps.push_back(is_slice && index.step != NDOPS_OMITTED ? index.step : 1);
   }
-  static const DeclarableOp& op = find_op("strided_slice");
-  Arrays views =
-      op.call({&array, 1}, {begin_mask, kind_masks[NDOPS_INDEX_ELLIPSIS], end_mask, kind_masks[NDOPS_INDEX_NEW_AXIS],
-                            kind_masks[NDOPS_INDEX_POSITION], begin, end, steps});
-  return std::move(views.front());
+  return strided_slice(array, begin_mask, kind_masks[NDOPS_INDEX_ELLIPSIS], end_mask, kind_masks[NDOPS_INDEX_NEW_AXIS],
+                       kind_masks[NDOPS_INDEX_POSITION], begin, end, steps);
 }
 
 }  // namespace

@@ -1,10 +1,14 @@
+#include "array/array_access.h"
 #include "ndops/ops/declare.h"
+#include "ndops/ops/registry.h"
 #include "ndops/ops/shapes.h"
 #include "ops/adapters.h"
 #include "ops/binding.h"
+#include "ops/dispatch.h"
 #include "ops/primitives.h"
 #include "ops/rearranging.h"
 #include "ops/slice_layout.h"
+#include "ops/tape.h"
 
 namespace ndops {
 namespace {
@@ -28,8 +32,16 @@ Run resolve(const Slice& slice, int64_t extent) {
   return {start, ((distance > 0 ? distance - 1 : distance + 1) / slice.step) + 1};
 }
 
-NDArray strided_slice_body(const NDArray& x, int64_t begin_mask, int64_t ellipsis_mask, int64_t end_mask,
-                           int64_t new_axis_mask, int64_t shrink_mask, IntSpan begin, IntSpan end, IntSpan strides) {
+/// A subarray, and its shape once single positions have lost their axes and new axes are in place.
+struct Selection {
+  Dims first;
+  Dims size;
+  Dims step;
+  Dims shape;
+};
+
+Selection selection_of(const NDArray& x, int64_t begin_mask, int64_t ellipsis_mask, int64_t end_mask,
+                       int64_t new_axis_mask, int64_t shrink_mask, IntSpan begin, IntSpan end, IntSpan strides) {
   const auto count = static_cast<int>(begin.size());
   require(end.size() == begin.size() && (strides.empty() || strides.size() == begin.size()), "begin ", begin, ", end ",
           end, " and strides ", strides, " differ in length");
@@ -44,10 +56,8 @@ NDArray strided_slice_body(const NDArray& x, int64_t begin_mask, int64_t ellipsi
   require(ellipses <= 1, "the ellipsis mask ", ellipsis_mask, " has more than one bit");
   require(indexed <= x.rank(), "got ", indexed, " indices for shape ", x.shape());
 
-  Dims first = Dims::filled(x.rank(), 0);
-  Dims size = x.shape();
-  Dims step = Dims::filled(x.rank(), 1);
-  Dims shape;
+  Selection part{Dims::filled(x.rank(), 0), x.shape(), Dims::filled(x.rank(), 1), {}};
+  auto& [first, size, step, shape] = part;
   int axis = 0;
   for (int k = 0; k < count; ++k) {
     if (has(ellipsis_mask, k)) {
@@ -69,7 +79,14 @@ NDArray strided_slice_body(const NDArray& x, int64_t begin_mask, int64_t ellipsi
     }
   }
   shape.append(x.shape().subspan(axis));
-  return reshaped(subarray(x, first, size, step), shape);
+  return part;
+}
+
+NDArray strided_slice_body(const NDArray& x, int64_t begin_mask, int64_t ellipsis_mask, int64_t end_mask,
+                           int64_t new_axis_mask, int64_t shrink_mask, IntSpan begin, IntSpan end, IntSpan strides) {
+  const Selection part =
+      selection_of(x, begin_mask, ellipsis_mask, end_mask, new_axis_mask, shrink_mask, begin, end, strides);
+  return reshaped(subarray(x, part.first, part.size, part.step), part.shape);
 }
 
 NDOPS_OP(overwrite_subarray)
@@ -213,6 +230,25 @@ NDArray overwrite_subarray(const NDArray& x, const NDArray& update, IntSpan begi
   return overwrite_subarray_op({x, update}, {begin, step});
 }
 
+NDArray strided_slice(const NDArray& x, int64_t begin_mask, int64_t ellipsis_mask, int64_t end_mask,
+                      int64_t new_axis_mask, int64_t shrink_mask, IntSpan begin, IntSpan end, IntSpan strides) {
+  if (!x.defined() || x.is_traced() || Tape::has_marks(x) || Tracer::current() != nullptr) {
+    return strided_slice_op({&x, 1},
+                            {begin_mask, ellipsis_mask, end_mask, new_axis_mask, shrink_mask, begin, end, strides});
+  }
+  // Nothing records the call, and dispatching it and its two views would take most of its time.
+  static const DeclarableOp& op = find_op("strided_slice");
+  return naming_errors(op, [&] {
+    const Selection part =
+        selection_of(x, begin_mask, ellipsis_mask, end_mask, new_axis_mask, shrink_mask, begin, end, strides);
+    ViewLayout layout = slice_layout(x.shape_info(), part.first, part.size, part.step);
+    if (part.size == part.shape) return detail::ArrayAccess::view(x, std::move(layout.info), layout.offset);
+    std::optional<ShapeInfo> info = reshaped_layout(layout.info, part.shape);
+    if (!info) fail("has no view of shape ", IntSpan(part.shape));
+    return detail::ArrayAccess::view(x, std::move(*info), layout.offset);
+  });
+}
+
 NDArray narrow(const NDArray& x, int axis, int64_t begin, int64_t size) {
   Dims first = Dims::filled(x.rank(), 0);
   Dims shape = x.shape();
@@ -240,7 +276,7 @@ NDArray NDArray::slice(std::span<const Index> indices) const {
     end.push_back(index.slice.stop.value_or(0));
     steps.push_back(index.slice.step);
   }
-  return strided_slice_op({this, 1}, {begin_mask, 0, end_mask, 0, shrink_mask, begin, end, steps});
+  return strided_slice(*this, begin_mask, 0, end_mask, 0, shrink_mask, begin, end, steps);
 }
 
 }  // namespace ndops

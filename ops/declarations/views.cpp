@@ -3,6 +3,7 @@
 #include "ndops/ops/declare.h"
 #include "ndops/ops/shapes.h"
 #include "ops/primitives.h"
+#include "ops/rearranging.h"
 #include "ops/reducing.h"
 
 namespace ndops {
@@ -29,6 +30,16 @@ std::optional<Dims> strides_for_reshape(const ShapeInfo& input, IntSpan shape) {
   return strides;
 }
 
+}  // namespace
+
+std::optional<ShapeInfo> reshaped_layout(const ShapeInfo& input, IntSpan shape) {
+  if (input.is_contiguous()) return ShapeInfo(input.dtype(), shape);
+  const std::optional<Dims> strides = strides_for_reshape(input, shape);
+  return strides ? std::optional(ShapeInfo(input.dtype(), shape, *strides)) : std::nullopt;
+}
+
+namespace {
+
 /// Works out an extent of -1. Zero extents don't count, so [0,1,2] can become [10,-1].
 Dims inferred_shape(IntSpan from, IntSpan asked) {
   Dims shape = asked;
@@ -54,9 +65,8 @@ NDOPS_OP(reshape_c)
     .ints_arg("shape")
     .view([](const NDArray& x, IntSpan shape) -> std::optional<ViewLayout> {
       require(element_count(shape) == x.size(), "can't reshape ", x.shape(), " to ", shape);
-      if (x.is_contiguous()) return ViewLayout{ShapeInfo(x.dtype(), shape)};
-      const std::optional<Dims> strides = strides_for_reshape(x.shape_info(), shape);
-      return strides ? std::optional(ViewLayout{ShapeInfo(x.dtype(), shape, *strides)}) : std::nullopt;
+      std::optional<ShapeInfo> layout = reshaped_layout(x.shape_info(), shape);
+      return layout ? std::optional(ViewLayout{std::move(*layout)}) : std::nullopt;
     })
     .derivative([](const Backward& d, const NDArray& x) { return reshaped(d.grad, x.shape()); })
     .sample("[2,3,4] i=6,2,2");
