@@ -13,6 +13,8 @@ from ._errors import ArgumentTypeError
 from ._native import Array
 from ._schema import op_function
 
+_SUM_TYPES = {f"{kind}{bits}": f"{kind}64" for kind in ("int", "uint") for bits in (8, 16, 32)}
+
 
 def _integers(arguments: tuple[Any, ...]) -> Any:
     """`f(2, 3)` and `f((2, 3))` are the same call."""
@@ -79,7 +81,7 @@ class _Methods:
 
     def sum(self: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
         """The sum over some axes, or over all. As in NumPy, integers are summed in 64 bits."""
-        widened = {"i": "int64", "u": "uint64"}.get(self.dtype.kind)
+        widened = _SUM_TYPES.get(_native.dtype_name_of(self))
         return _reduced("reduce_sum", self if widened is None else asarray(self, widened), axis, keepdims)
 
     def mean(self: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
