@@ -6,6 +6,7 @@
 #include "cpu/isa.h"
 #include "cpu/registration.h"
 #include "cpu/threshold.h"
+#include "ops/last_axis.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/layer_norm.cpp"
@@ -103,11 +104,8 @@ HWY_EXPORT(normalize);
 
 bool is_along_last_axis(ArraySpan inputs, const Args& args) {
   const NDArray& x = inputs[0];
-  const IntSpan axes = args[0].as_ints();
   const auto is_like_x = [&](const NDArray& input) { return !input.defined() || input.dtype() == x.dtype(); };
-  const bool channels_are_last = !args[1].as_bool() || x.rank() == 2;
-  return std::ranges::all_of(inputs, is_like_x) && channels_are_last && x.rank() > 0 &&
-         (axes.empty() || (axes.size() == 1 && normalize_axis(axes[0], x.rank()) == x.rank() - 1));
+  return std::ranges::all_of(inputs, is_like_x) && is_layer_norm_of_rows(x, args);
 }
 
 void layer_norm(const KernelCall& call) {

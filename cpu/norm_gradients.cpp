@@ -8,6 +8,7 @@
 #include "cpu/registration.h"
 #include "cpu/threshold.h"
 #include "ops/dense.h"
+#include "ops/last_axis.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/norm_gradients.cpp"
@@ -153,15 +154,13 @@ namespace {
 HWY_EXPORT(norm_backward);
 
 bool is_along_last_axis(ArraySpan arrays, const Args& args) {
-  const NDArray& x = arrays[0];
-  const IntSpan axes = args[0].as_ints();
   const auto is_float32 = [](const NDArray& array) { return !array.defined() || array.dtype() == kFloat32; };
-  return has_plain_gradient(arrays) && std::ranges::all_of(arrays, is_float32) && arrays[1].defined() && x.rank() > 0 &&
-         (axes.empty() || (axes.size() == 1 && normalize_axis(axes[0], x.rank()) == x.rank() - 1));
+  return has_plain_gradient(arrays) && std::ranges::all_of(arrays, is_float32) && arrays[1].defined() &&
+         norms_last_axis(arrays[0], args);
 }
 
 bool has_channels_last(ArraySpan arrays, const Args& args) {
-  return is_along_last_axis(arrays, args) && (!args[1].as_bool() || arrays[0].rank() == 2);
+  return is_along_last_axis(arrays, args) && is_layer_norm_of_rows(arrays[0], args);
 }
 
 template <bool kCentres>

@@ -6,6 +6,7 @@
 #include "cuda/map.h"
 #include "ops/compute_type.h"
 #include "ops/dense.h"
+#include "ops/last_axis.h"
 
 namespace ndops::cuda {
 namespace {
@@ -38,10 +39,7 @@ bool have_one_type(ArraySpan inputs) {
 }
 
 bool accepts_layer_norm(ArraySpan inputs, const Args& args) {
-  const IntSpan axes = args[0].as_ints();
-  const bool channels_are_last = !args[1].as_bool() || inputs[0].rank() == 2;
-  return have_one_type(inputs) && channels_are_last && axes.size() <= 1 &&
-         suits_rows(inputs[0], axes.empty() ? -1 : axes[0]);
+  return have_one_type(inputs) && is_layer_norm_of_rows(inputs[0], args) && suits_rows(inputs[0], -1);
 }
 
 void layer_norm_kernel(const KernelCall& call) {
