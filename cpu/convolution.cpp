@@ -10,7 +10,6 @@
 #include "cpu/threshold.h"
 #include "ndops/array/parallel.h"
 #include "ops/execution.h"
-#include "ops/replaces_input.h"
 
 namespace ndops::cpu {
 namespace {
@@ -273,16 +272,18 @@ std::shared_ptr<const void> prepare_filters(const ArrayView& w, const Args& args
 
 NDOPS_CPU_KERNEL(convolution, {.run = convolution,
                                .strided_inputs = true,
-                               .prepare = ReplacesInput{prepare_filters},
-                               .prepared_input = 1});
+                               .prepare = prepare_filters,
+                               .prepared_input = 1,
+                               .prepared_replaces_input = true});
 
 [[maybe_unused]] const bool fused_convolution_is_registered =
     register_kernel("fused.convolution", DeviceKind::kCpu,
                     {.run = fused_convolution,
                      .strided_inputs = true,
                      .accepts = [](ArraySpan inputs, const Args& /*args*/) { return inputs[0].dtype() == kFloat32; },
-                     .prepare = ReplacesInput{prepare_filters},
-                     .prepared_input = 1});
+                     .prepare = prepare_filters,
+                     .prepared_input = 1,
+                     .prepared_replaces_input = true});
 
 }  // namespace
 

@@ -4,7 +4,6 @@
 #include "cpu/registration.h"
 #include "cpu/threshold.h"
 #include "ndops/array/parallel.h"
-#include "ops/replaces_input.h"
 
 namespace ndops::cpu {
 namespace {
@@ -146,16 +145,18 @@ std::shared_ptr<const void> pack_weights(const ArrayView& weights, const Args& /
 NDOPS_CPU_KERNEL(matrix_product, {.run = matrix_product,
                                   .strided_inputs = true,
                                   .takes_halves = true,
-                                  .prepare = ReplacesInput{pack_weights},
-                                  .prepared_input = 1});
+                                  .prepare = pack_weights,
+                                  .prepared_input = 1,
+                                  .prepared_replaces_input = true});
 
 [[maybe_unused]] const bool kFusedIsRegistered = register_kernel("fused.product", DeviceKind::kCpu,
                                                                  {.run = fused_product,
                                                                   .strided_inputs = true,
                                                                   .takes_halves = true,
                                                                   .accepts = computes_in_float32,
-                                                                  .prepare = ReplacesInput{pack_weights},
-                                                                  .prepared_input = 1});
+                                                                  .prepare = pack_weights,
+                                                                  .prepared_input = 1,
+                                                                  .prepared_replaces_input = true});
 
 }  // namespace
 }  // namespace ndops::cpu

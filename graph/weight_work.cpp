@@ -5,7 +5,6 @@
 
 #include "array/array_access.h"
 #include "graph/deferred_weight.h"
-#include "ops/replaces_input.h"
 
 namespace ndops {
 namespace {
@@ -124,7 +123,7 @@ int WeightWork::stand_in(int prepared) const {
   // A launch reads what it has to copy for the kernel, and a device's queue follows every array of a plan.
   const bool is_copied =
       (!kernel.strided_inputs && !input.is_contiguous()) || (!kernel.takes_halves && is_half(input.dtype()));
-  return replaces_input(kernel) && !is_copied && device_.is_cpu() ? step.outputs[0].base : -1;
+  return kernel.prepared_replaces_input && !is_copied && device_.is_cpu() ? step.outputs[0].base : -1;
 }
 
 bool WeightWork::is_unread(int value) const { return values_[value].deferred && !values_[value].deferred->is_ready(); }

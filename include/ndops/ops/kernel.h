@@ -60,6 +60,9 @@ struct Kernel {
   /// data, and the result may depend on nothing but it and the arguments.
   std::function<std::shared_ptr<const void>(const ArrayView& input, const Args& args)> prepare = {};
   int prepared_input = -1;
+  /// Whether that form holds all that `run` needs of the input's elements. A call that has the form may then get the
+  /// input's layout with null data, and a graph needn't keep the weight beside it.
+  bool prepared_replaces_input = false;
 
   /// Whether a graph may record what `run` queues on an accelerator, and replay that in place of calling it. It must
   /// then queue the same work for the same call, never wait, and use no memory but its arrays and Scratch.
