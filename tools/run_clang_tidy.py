@@ -21,7 +21,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-CLANG_TIDY = "clang-tidy-19"
+# From version 22 on it skips the system headers, which halves its time.
+CLANG_TIDY = "clang-tidy-22"
 INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 FOLDER_FLAGS = ("-I", "-isystem", "-iquote")
 # Only flags that change how a file parses are passed on, which leaves out those that only GCC knows.
@@ -123,10 +124,16 @@ def select(units: list[Unit], files: list[Path], build_dir: Path) -> list[Unit]:
     return list(chosen.values())
 
 
+@functools.cache
+def openmp_flags() -> tuple[str, str]:
+    """Where GCC's omp.h is. Only one version of LLVM's can be installed, and the sanitizers need another."""
+    return "-idirafter", subprocess.check_output(["g++", "-print-file-name=include"], text=True).strip()
+
+
 def run(unit: Unit) -> tuple[bool, str]:
     """Whether the unit passed, and what there is to say about it."""
     start = time.monotonic()
-    command = [CLANG_TIDY, "--quiet", str(unit.source), "--", *unit.flags]
+    command = [CLANG_TIDY, "--quiet", str(unit.source), "--", *unit.flags, *openmp_flags()]
     result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     passed = result.returncode == 0
     summary = f"{'ok' if passed else 'FAILED':6} {unit.source.relative_to(ROOT)} ({time.monotonic() - start:.0f} s)"
