@@ -23,6 +23,7 @@ set(NDOPS_CUDA ${plugin_default} CACHE STRING "Build the CUDA plug-in: ON, OFF, 
 set(NDOPS_MPI ${plugin_default} CACHE STRING "Build the MPI plug-in, for training under mpirun: ON, OFF or AUTO")
 set(NDOPS_NCCL AUTO CACHE STRING "With the CUDA and MPI plug-ins, build the NCCL one: ON, OFF or AUTO")
 option(NDOPS_WERROR "Treat compiler warnings as errors" OFF)
+set(NDOPS_SANITIZERS "" CACHE STRING "What to give -fsanitize, such as address,undefined")
 
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)

@@ -10,7 +10,8 @@ FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
 BUILD_DIR := build/$(PRESET)
 BUILD := cmake --build --preset $(PRESET) --parallel $(JOBS)
 # Whether to build the jar and the Python package. A JVM or an interpreter can't load a library with sanitizers.
-BINDINGS ?= $(if $(filter asan,$(PRESET)),OFF,ON)
+SANITIZER_GROUP := $(if $(filter asan tsan,$(PRESET)),sanitizers)
+BINDINGS ?= $(if $(SANITIZER_GROUP),OFF,ON)
 NO_BINDINGS := -DNDOPS_BUILD_JAVA=OFF -DNDOPS_BUILD_PYTHON=OFF
 ifeq ($(BINDINGS),ON)
 BINDING_GROUPS := java python
@@ -42,7 +43,7 @@ help:
 	@echo "make lint     check with clang-format, clang-tidy, ruff and mypy"
 	@echo "make format   reformat the C++ and Python files"
 	@echo "make clean    remove build/"
-	@echo "PRESET is release (the default), gpu, ci or asan. JOBS defaults to the number of CPUs."
+	@echo "PRESET is release (the default), gpu, ci, asan or tsan. JOBS defaults to the number of CPUs."
 	@echo "BINDINGS=OFF leaves out Java and Python."
 
 demo:
@@ -58,7 +59,7 @@ lenet:
 	$(BUILD_DIR)/bin/lenet "$(FASHION_MNIST)" $(BUILD_DIR)/lenet.ndg $(DEVICE)
 
 build:
-	@tools/install_packages.sh build test bench $(BINDING_GROUPS)
+	@tools/install_packages.sh build test bench $(BINDING_GROUPS) $(SANITIZER_GROUP)
 	cmake --preset $(PRESET) $(BINDING_FLAGS)
 	$(BUILD)
 

@@ -16,7 +16,10 @@ set_target_properties(ndops PROPERTIES
   LINK_DEPENDS "${PROJECT_SOURCE_DIR}/cmake/exports.map")
 target_link_options(ndops PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
 # Calls inside the library needn't go through the symbol table.
-target_link_options(ndops PRIVATE "LINKER:-Bsymbolic-functions" "LINKER:--no-undefined")
+target_link_options(ndops PRIVATE "LINKER:-Bsymbolic-functions")
+if(NOT NDOPS_SANITIZERS)  # Clang puts a sanitizer's runtime in the program
+  target_link_options(ndops PRIVATE "LINKER:--no-undefined")
+endif()
 
 set(ndops_layers "")
 set(ndops_dependencies "")
@@ -43,6 +46,13 @@ ndops_layer(graph flatbuffers::flatbuffers PkgConfig::NDOPS_XxHash PkgConfig::ND
 ndops_layer(data Threads::Threads PkgConfig::NDOPS_Zlib PkgConfig::NDOPS_Utf8proc)
 ndops_layer(train fmt::fmt nlohmann_json::nlohmann_json)
 ndops_layer(bindings/c)
+
+# The fuzzers steer by what their input reaches in the layers that read files.
+if(NDOPS_SANITIZERS MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  foreach(layer array graph data train)
+    target_compile_options(ndops_${layer} PRIVATE -fsanitize=fuzzer-no-link)
+  endforeach()
+endif()
 
 target_link_libraries(ndops_data PRIVATE FastFloat::fast_float)  # only headers, so a static ndops needs none of it
 set_source_files_properties(array/version.cpp PROPERTIES COMPILE_DEFINITIONS NDOPS_VERSION="${PROJECT_VERSION}")

@@ -43,3 +43,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # GCC 12 reports overlapping copies inside std::string's own operator+ (its bug 105329).
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>")
 endif()
+
+if(NDOPS_SANITIZERS)
+  add_compile_options(-fsanitize=${NDOPS_SANITIZERS} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${NDOPS_SANITIZERS})
+endif()

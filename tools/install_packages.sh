@@ -3,7 +3,7 @@
 set -euo pipefail
 
 usage() {
-  echo "usage: $0 GROUP...   (groups: build, test, java, python, package, bench, fashion-mnist, lint)" >&2
+  echo "usage: $0 GROUP...   (groups: build, test, java, python, package, bench, fashion-mnist, sanitizers, lint)" >&2
   exit 2
 }
 
@@ -22,7 +22,8 @@ for group in "$@"; do
     package) packages+=(dpkg-dev file patchelf xz-utils git libopenmpi-dev) ;;
     bench) packages+=(libbenchmark-dev) ;;
     fashion-mnist) packages+=(dataset-fashion-mnist) ;;
-    lint) packages+=(git clang-tidy-19 clang-format-19 libomp-19-dev python3-venv) ;;
+    sanitizers) packages+=(clang-19 libclang-rt-19-dev libomp-19-dev llvm-19) ;;
+    lint) packages+=(git clang-tidy-22 clang-format-19 python3-venv) ;;
     *) usage ;;
   esac
 done
