@@ -3,7 +3,6 @@
 #include "graph/replay.h"
 #include "graph/wanted_layouts.h"
 #include "ops/execution.h"
-#include "ops/fused_ops.h"
 #include "ops/fusion.h"
 #include "ops/op_rules.h"
 
@@ -176,7 +175,7 @@ class Planner {
     for (int k = 0; k < std::ssize(step.inputs); ++k) {
       const Place& input = step.inputs[k];
       if (input.base != candidate.base) continue;
-      if (!may_write_over(*step.op, *step.kernel, k) || input.offset != 0 || !(input.info == output)) return false;
+      if (k >= step.kernel->in_place_inputs || input.offset != 0 || !(input.info == output)) return false;
     }
     return true;
   }

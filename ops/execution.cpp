@@ -3,7 +3,6 @@
 #include <exception>
 
 #include "array/array_access.h"
-#include "ops/fused_ops.h"
 #include "ops/op_rules.h"
 
 namespace ndops {
@@ -36,7 +35,7 @@ bool clashes_with_input(const Kernel& kernel, const KernelCall& call, const Arra
   for (int k = 0; k < std::ssize(call.inputs); ++k) {
     const ArrayView& input = call.inputs[k];
     if (!overlap(input, output)) continue;
-    if (!may_write_over(call.op, kernel, k) || input.data != output.data || !(*input.info == *output.info)) return true;
+    if (k >= kernel.in_place_inputs || input.data != output.data || !(*input.info == *output.info)) return true;
   }
   return false;
 }

@@ -61,11 +61,6 @@ const DeclarableOp& fused_select_attention_op() {
   return op;
 }
 
-bool may_write_over(const DeclarableOp& op, const Kernel& kernel, int input) {
-  if (input >= kernel.in_place_inputs) return false;
-  return input == Epilogue::kResidual || (&op != &fused_product_op() && &op != &fused_convolution_op());
-}
-
 const DeclarableOp& detail::make_fused_op(std::string name, std::vector<ArgSchema> args, bool is_elementwise) {
   OpSchema schema;
   schema.name = std::move(name);

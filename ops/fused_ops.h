@@ -45,10 +45,6 @@ const DeclarableOp& fused_attention_op();
 /// `fused.select_attention` is the same, except that where the mask isn't 0 it replaces the score, even a NaN.
 const DeclarableOp& fused_select_attention_op();
 
-/// Whether the kernel lets that input be the very elements of an output. Of the inputs of `fused.product` and
-/// `fused.convolution` only the residual ever may, if `in_place_inputs` reaches it.
-bool may_write_over(const DeclarableOp& op, const Kernel& kernel, int input);
-
 namespace detail {
 /// An elementwise one's results keep their inputs' order in memory.
 const DeclarableOp& make_fused_op(std::string name, std::vector<ArgSchema> args, bool is_elementwise = false);

@@ -140,6 +140,10 @@ TEST(Dims, SpansTakeListsVectorsAndDims) {
   EXPECT_THAT(axis_range(3, 1), IsEmpty());
 }
 
+TEST(Dims, GoIntoMessagesBesideCharactersAndSmallIntegers) {
+  EXPECT_EQ(text('"', Dims{2, 3}, '"', std::int8_t{34}, ' ', std::uint8_t{34}), "\"[2,3]\"34 34");
+}
+
 TEST(Dims, CompareWithSpansInEitherOrder) {
   const Dims dims = {2, 3};
   EXPECT_TRUE((IntSpan{2, 3} == dims));

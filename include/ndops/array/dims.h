@@ -35,6 +35,11 @@ class IntSpan : public std::span<const int64_t> {
 
 /// "[2,3]".
 std::string to_string(IntSpan dims);
+// An exact match, since Dims converts to other types that have a `to_string` too.
+template <std::size_t N>
+std::string to_string(const SmallVector<int64_t, N>& dims) {
+  return to_string(IntSpan(dims));
+}
 
 /// Arithmetic on sizes that throws instead of overflowing.
 int64_t checked_add(int64_t a, int64_t b);

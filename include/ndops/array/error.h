@@ -52,6 +52,8 @@ template <class T>
 void append_text(std::string& text, const T& part) {
   if constexpr (std::is_convertible_v<const T&, std::string_view>) {
     text += std::string_view(part);
+  } else if constexpr (std::is_same_v<T, char>) {
+    text += part;
   } else if constexpr (std::is_floating_point_v<T>) {
     text += number_text(static_cast<double>(part));
   } else if constexpr (std::is_integral_v<T>) {
@@ -63,7 +65,7 @@ void append_text(std::string& text, const T& part) {
 
 }  // namespace detail
 
-/// Joins strings, numbers, and anything that has a `to_string`.
+/// Joins strings, characters, numbers, and anything that has a `to_string`.
 template <class... Parts>
 std::string text(const Parts&... parts) {
   std::string result;
