@@ -4,6 +4,7 @@
 
 #include "array/unknown_values.h"
 #include "graph/interpreter.h"
+#include "graph/run_checks.h"
 #include "ndops/ops/autodiff.h"
 #include "ndops/ops/shapes.h"
 #include "ops/dispatch.h"
@@ -17,8 +18,8 @@ class Interpreter final : public SubgraphRunner {
   Arrays run_subgraph(const Program& subgraph, ArraySpan inputs) override { return interpret(subgraph, inputs); }
 };
 
-/// A loop whose length is known while planning is unrolled, unless that would make the plan too long. Loops inside
-/// it count against the same allowance.
+/// A loop whose length is known while planning is unrolled, unless that would make the plan too long. Loops and
+/// branches inside it count against the same allowance.
 class Unroller final : public SubgraphRunner {
  public:
   Unroller() : is_outermost_(allowance == nullptr) {
@@ -29,6 +30,8 @@ class Unroller final : public SubgraphRunner {
   ~Unroller() {
     if (is_outermost_) allowance = nullptr;
   }
+
+  static bool is_at_work() { return allowance != nullptr; }
 
   Arrays run_subgraph(const Program& subgraph, ArraySpan inputs) override {
     *allowance -= std::ssize(subgraph.nodes) + 1;
@@ -81,7 +84,9 @@ const DeclarableOp& if_op() {
   static const DeclarableOp& op =
       declare_inlined_op("graph.if", {subgraph_arg("if_true"), subgraph_arg("if_false")}, [](const Call& call) {
         Interpreter interpreter;
-        return run_if(call.args, call.inputs, interpreter);
+        if (!Unroller::is_at_work()) return run_if(call.args, call.inputs, interpreter);
+        Unroller unroller;
+        return run_if(call.args, call.inputs, unroller);
       });
   return op;
 }
@@ -148,8 +153,10 @@ Arrays run_while(const Args& args, ArraySpan inputs, SubgraphRunner& runner) {
   Arrays current(without_filler(inputs, body));
   require(state_count <= std::min(current.size(), body.outputs.size()) && condition.outputs.size() == 1,
           "the loop doesn't agree with its subgraphs");
+  const ControlledRun run;
   auto collected = SmallVector<Arrays, 1>::filled(body.outputs.size() - state_count);
   while (is_true(runner.run_subgraph(condition, current).front())) {
+    begin_rounds(1);
     Arrays next = runner.run_subgraph(body, current);
     std::move(next.begin(), next.begin() + state_count, current.begin());
     for (std::size_t k = 0; k < collected.size(); ++k) {

@@ -1,6 +1,7 @@
 #include "ndops/graph/control_flow.h"
 
 #include "graph/control.h"
+#include "graph/run_checks.h"
 #include "graph/trace.h"
 
 namespace ndops {
@@ -29,7 +30,9 @@ Arrays while_loop(const std::function<NDArray(ArraySpan)>& condition, const Arra
   require(!state.empty(), "a loop needs a state");
   Arrays arrays(state);
   if (!Tracer::is_making_a_graph()) {
+    const ControlledRun run;
     while (is_true(condition(arrays))) {
+      begin_rounds(1);
       arrays = body(arrays);
       check_count(arrays.size(), state.size());
     }

@@ -2,6 +2,7 @@
 #include "array/device_waits.h"
 #include "graph/plan.h"
 #include "graph/replay.h"
+#include "graph/run_checks.h"
 #include "ops/execution.h"
 
 namespace ndops {
@@ -52,7 +53,10 @@ void launch_steps(std::span<const Step> steps, std::span<std::byte* const> bases
     return views;
   };
 
+  // On an accelerator the steps are only queued, or are being recorded, which an error would end for good.
+  const bool may_stop = device.is_cpu() && has_run_controls();
   for (const Step& step : steps) {
+    if (may_stop) throw_if_cancelled();
     const Profiler::Span span(profiler, *step.node, step.op->getOpName());
     naming_step(step, [&] {
       if (step.detours_to_host) return launch_on_host(step, views_of(step.inputs), views_of(step.outputs), device);

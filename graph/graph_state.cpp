@@ -4,6 +4,7 @@
 #include "graph/interpreter.h"
 #include "graph/prune.h"
 #include "graph/requests.h"
+#include "graph/run_checks.h"
 #include "graph/trace.h"
 #include "graph/training_mode.h"
 #include "ndops/ops/lists.h"
@@ -109,6 +110,7 @@ std::shared_ptr<const Stretch> Graph::State::first_stretch(const Selection& sele
 
 Arrays Graph::State::run(const Selection& selection, ArraySpan inputs, Profiler* profiler) {
   const std::optional<Arrays> completed = checked_inputs(selection.program, inputs);
+  const ControlledRun run;
   try {
     return run_checked(selection, completed ? ArraySpan(*completed) : inputs, profiler);
   } catch (Error& error) {

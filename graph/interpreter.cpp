@@ -1,5 +1,6 @@
 #include "graph/interpreter.h"
 
+#include "graph/run_checks.h"
 #include "ndops/ops/registry.h"
 
 namespace ndops {
@@ -64,6 +65,7 @@ Arrays checked_outputs(const Program& program, const GraphNode& node, Arrays res
 }
 
 Arrays call_node(const Program& program, const GraphNode& node, ArraySpan operands) {
+  throw_if_cancelled();
   return naming_node(node, [&] { return checked_outputs(program, node, node.op->call(operands, node.args)); });
 }
 

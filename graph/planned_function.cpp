@@ -4,6 +4,7 @@
 
 #include "array/unknown_values.h"
 #include "graph/interpreter.h"
+#include "graph/run_checks.h"
 #include "ops/op_rules.h"
 
 namespace ndops {
@@ -70,7 +71,9 @@ std::shared_ptr<const PlannedFunction::Entry> PlannedFunction::make_entry(const 
   CallList list;
   try {
     const Tracer::Scope scope(&expander);
+    PlannedRounds rounds;  // NOLINT(misc-const-correctness): loops count in it
     list = expander.finish(function(traced));
+    entry->rounds = rounds.count;
   } catch (const UnknownValues&) {
     return entry;
   }
@@ -87,6 +90,7 @@ std::shared_ptr<const PlannedFunction::Entry> PlannedFunction::make_entry(const 
 
 Arrays PlannedFunction::run(const Function& function, int64_t variant, ArraySpan inputs, Device device) {
   require(Tracer::current() == nullptr, "this can't be done inside a trace");
+  const ControlledRun run;
   const DeviceScope scope(device);
   const NanCheck check(options_.check_nan);
   if (options_.check_nan) return function(inputs);
@@ -101,6 +105,7 @@ Arrays PlannedFunction::run(const Function& function, int64_t variant, ArraySpan
   std::shared_ptr<const Entry> entry = entries_.find(key);
   if (!entry) entries_.insert(key, entry = make_entry(function, inputs, device));
   if (!entry->plan) return function(inputs);
+  if (entry->rounds > 0) begin_rounds(entry->rounds);
   return current_profiler != nullptr ? run_profiled(*entry->plan, defined, *current_profiler)
                                      : entry->plan->run(defined);
 }

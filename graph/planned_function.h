@@ -37,6 +37,7 @@ class PlannedFunction {
   struct Entry {
     std::vector<GraphNode> nodes;  ///< Only for their ops, which errors name.
     std::optional<Plan> plan;
+    int64_t rounds = 0;  ///< Of the loops that the plan has unrolled.
   };
 
   std::shared_ptr<const Entry> make_entry(const Function& function, ArraySpan inputs, Device device);

@@ -80,6 +80,7 @@ std::optional<Arrays> checked_inputs(const Program& program, ArraySpan inputs) {
 }
 
 void note_unusual_shapes(const Program& program, ArraySpan inputs, Error& error) {
+  if (error.code() != ErrorCode::kInvalidArgument) return;
   for (std::size_t k = 0; k < inputs.size(); ++k) {
     if (const ValueInfo& input = program.inputs[k]; inputs[k].defined() && !fits(inputs[k], input)) {
       error.add_note(text("; input '", input.name, "' has shape ", inputs[k].partial_shape(), " but was declared as ",

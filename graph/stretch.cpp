@@ -5,6 +5,7 @@
 #include "array/array_access.h"
 #include "array/unknown_values.h"
 #include "graph/interpreter.h"
+#include "graph/run_checks.h"
 #include "ndops/ops/lists.h"
 
 namespace ndops {
@@ -49,7 +50,8 @@ class StretchPlanner {
             std::move(inputs_),
             std::move(result_values),
             std::move(constants),
-            std::move(from_frame_)};
+            std::move(from_frame_),
+            rounds_.count};
   }
 
  private:
@@ -74,6 +76,7 @@ class StretchPlanner {
     for (const int input : node.inputs) operands.push_back(operand(input));
     if (std::ranges::any_of(operands, is_list)) return false;
     expander_.begin_part(static_cast<int>(position));
+    const int64_t rounds_before = rounds_.count;
     Arrays results;
     try {
       results = call_node(program_, node, operands);
@@ -82,6 +85,7 @@ class StretchPlanner {
     }
     if (results.empty() || std::ranges::any_of(results, is_list)) {
       expander_.abandon_part();
+      rounds_.count = rounds_before;
       return false;
     }
     for (int k = 0; k < node.output_count; ++k) {
@@ -95,6 +99,7 @@ class StretchPlanner {
   const Frame& frame_;
   const PlanContext& context_;
   Expander expander_;
+  PlannedRounds rounds_;
   std::unordered_map<int, NDArray> known_;
   std::vector<int> from_frame_;
   std::vector<PlanSource> sources_;
@@ -113,6 +118,7 @@ Stretch plan_stretch(const Program& program, std::size_t begin, const Frame& fra
 }
 
 void Stretch::run(Frame& frame, Profiler* profiler) const {
+  if (rounds > 0) begin_rounds(rounds);
   if (!plan.steps.empty() || !plan.results.empty()) {
     Arrays arrays;
     for (const int value : inputs) arrays.push_back(frame.array(value));

@@ -19,6 +19,7 @@ struct Stretch {
   std::vector<int> results;  ///< Likewise, but without the checks that nothing reads, which come last.
   std::vector<std::pair<int, NDArray>> constants;
   std::vector<int> last_uses;
+  int64_t rounds;  ///< Of the loops that it has unrolled.
 };
 
 Stretch plan_stretch(const Program& program, std::size_t begin, const Frame& frame, const PlanContext& context);

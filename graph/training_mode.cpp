@@ -32,6 +32,8 @@ TrainingMode::TrainingMode(Arrays statistics, Arrays values)
       outer_(std::exchange(current_mode, this)) {}
 
 TrainingMode::~TrainingMode() { current_mode = outer_; }
+TrainingMode::Pause::Pause() : paused_(std::exchange(current_mode, nullptr)) {}
+TrainingMode::Pause::~Pause() { current_mode = paused_; }
 TrainingMode* TrainingMode::current() { return current_mode; }
 
 NDArray* TrainingMode::value_of(const NDArray& statistic) {

@@ -17,6 +17,18 @@ class TrainingMode {
   TrainingMode& operator=(const TrainingMode&) = delete;
   ~TrainingMode();
 
+  /// While one lives, its thread is outside any Trainer.
+  class Pause {
+   public:
+    Pause();
+    Pause(const Pause&) = delete;
+    Pause& operator=(const Pause&) = delete;
+    ~Pause();
+
+   private:
+    TrainingMode* paused_;
+  };
+
   /// Null outside a Trainer.
   static TrainingMode* current();
   static bool is_in_step() { return current() != nullptr && current()->is_step_; }

@@ -13,6 +13,7 @@
 #include "ndops/data/standardization.h"
 #include "ndops/graph/control_flow.h"
 #include "ndops/graph/graph.h"
+#include "ndops/graph/run_control.h"
 #include "ndops/ops/autodiff.h"
 #include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"

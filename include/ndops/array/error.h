@@ -16,6 +16,9 @@ enum class ErrorCode : std::uint8_t {
   kOutOfMemory,
   kFile,    ///< A file that can't be read or written, or is malformed.
   kDevice,  ///< A missing or failing device.
+  // The numbers are the C API's, where 6 is for failures that aren't Errors.
+  kCancelled = 7,  ///< The run's RunControl was cancelled.
+  kLoopBound,      ///< The run's loops would have passed the bound of its RunControl.
 };
 
 /// The one exception that ndops throws.
