@@ -86,4 +86,6 @@ void binary_op(OpBuilder& op) {
   op.input("x").input("y").sample("[2,3] [3]:0.3..1.7").sample("[3,1,2] [4,1]:-2..-0.3").sample("[] [2,3]:0.3..2");
 }
 
+void real_function(OpBuilder& op) { op.input("x").elementwise(ResultType::kReal); }
+
 }  // namespace ndops

@@ -16,5 +16,7 @@ const NDArray& call_in_place(const RegisteredOp& op, const NDArray& x, const Ope
 
 /// The inputs x and y of any type, and samples that broadcast.
 void binary_op(OpBuilder& op);
+/// An elementwise primitive of one input x, which gives float32 for integers.
+void real_function(OpBuilder& op);
 
 }  // namespace ndops

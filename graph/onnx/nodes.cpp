@@ -4,13 +4,11 @@
 #include "ndops/ops/registry.h"
 #include "ndops/ops/shapes.h"
 #include "ops/binding.h"
+#include "ops/built_in_ops.h"
 #include "ops/inlined_ops.h"
 
 namespace ndops::onnx {
 namespace {
-
-// The ops layer is linked before this one, and a program's own initialisers run after all of the library's.
-const std::vector<const DeclarableOp*>& built_in_ops = *new auto(OpRegistrator::getInstance().getAllOperations());
 
 /// The dense tensor is made when it is needed, because it may be far larger than the file.
 const DeclarableOp& from_sparse_op =
@@ -30,9 +28,7 @@ const DeclarableOp* custom_op(const NodeProto& node) {
   if (node.op_type().find('.') != std::string::npos) return nullptr;  // those are the graph runtime's own
   const DeclarableOp* const op = OpRegistrator::getInstance().getOperation(node.op_type());
   if (op == nullptr || !has_own_definitions(node.domain())) return op;
-  const bool is_built_in = built_in_ops.empty() || op->schema().tier == Tier::kDerived ||
-                           std::ranges::find(built_in_ops, op) != built_in_ops.end();
-  return is_built_in ? nullptr : op;
+  return is_built_in(*op) || op->schema().tier == Tier::kDerived ? nullptr : op;
 }
 
 /// The inputs that hold statistics, scales, bounds or tables, and that training therefore leaves alone.

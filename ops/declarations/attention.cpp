@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/layers.h"
 #include "ndops/ops/math.h"
 #include "ndops/ops/shapes.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 
 namespace ndops {

@@ -1,4 +1,5 @@
 #include "ndops/ops/math.h"
+#include "ops/built_in_ops.h"
 #include "ops/compute_type.h"
 #include "ops/operands.h"
 #include "ops/primitives.h"

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "ndops/ops/declare.h"
+#include "ops/built_in_ops.h"
 
 namespace ndops {
 namespace {

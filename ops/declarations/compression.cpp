@@ -4,11 +4,11 @@
 #include <bit>
 #include <cmath>
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/math.h"
 #include "ndops/ops/reductions.h"
 #include "ndops/ops/shapes.h"
+#include "ops/built_in_ops.h"
 #include "ops/selection.h"
 
 namespace ndops {

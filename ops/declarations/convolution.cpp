@@ -1,3 +1,4 @@
+#include "ops/built_in_ops.h"
 #include "ops/window.h"
 
 namespace ndops {

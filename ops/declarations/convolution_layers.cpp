@@ -2,6 +2,7 @@
 
 #include "ndops/ops/elementwise.h"
 #include "ops/adapters.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 #include "ops/window.h"
 

@@ -2,11 +2,11 @@
 
 #include <unordered_map>
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/reductions.h"
 #include "ndops/ops/shapes.h"
 #include "ops/axis_groups.h"
+#include "ops/built_in_ops.h"
 #include "ops/selection.h"
 
 namespace ndops {

@@ -1,5 +1,5 @@
-#include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 
 namespace ndops {

@@ -1,9 +1,9 @@
 // Ops that count values, or lay them out by what they say.
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/reductions.h"
 #include "ndops/ops/shapes.h"
+#include "ops/built_in_ops.h"
 #include "ops/selection.h"
 
 namespace ndops {

@@ -1,9 +1,9 @@
 // Connectionist temporal classification (Graves and others, 2006).
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/nn.h"
 #include "ndops/ops/shapes.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 #include "ops/recurrence.h"
 #include "ops/selection.h"

@@ -3,6 +3,7 @@
 #include "ndops/ops/math.h"
 #include "ndops/ops/reductions.h"
 #include "ndops/ops/shapes.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 #include "ops/reducing.h"
 #include "ops/selection.h"

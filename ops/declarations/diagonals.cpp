@@ -1,10 +1,10 @@
 // Diagonals, bands and triangles of matrices.
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/rearrange.h"
 #include "ndops/ops/reductions.h"
 #include "ops/binding.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 #include "ops/rearranging.h"
 

@@ -3,6 +3,7 @@
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/nn.h"
 #include "ops/adapters.h"
+#include "ops/built_in_ops.h"
 #include "ops/difference_terms.h"
 #include "ops/primitives.h"
 #include "ops/reducing.h"

@@ -1,5 +1,6 @@
 #include "ndops/ops/elementwise.h"
 #include "ops/binding.h"
+#include "ops/built_in_ops.h"
 #include "ops/drawing.h"
 #include "ops/primitives.h"
 #include "ops/variates.h"

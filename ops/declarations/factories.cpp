@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/shapes.h"
 #include "ops/binding.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 #include "ops/rearranging.h"
 

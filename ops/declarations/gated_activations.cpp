@@ -2,14 +2,15 @@
 
 #include <numbers>
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/math.h"
+#include "ops/built_in_ops.h"
 #include "ops/functors.h"
+#include "ops/operands.h"
 
 namespace ndops {
 namespace {
 
-void one_pass(OpBuilder& op) { op.input("x").elementwise(ResultType::kReal).sample("[3,4]:-3..3"); }
+void one_pass(OpBuilder& op) { op.with(real_function).sample("[3,4]:-3..3"); }
 
 /// The derivative of x * sigmoid(u), given u and x times the derivative of u.
 NDArray slope_of_gated(const NDArray& u, const NDArray& stretched) {

@@ -1,9 +1,9 @@
 // Colour spaces, and the ops that adjust hue, saturation and contrast.
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/math.h"
 #include "ndops/ops/nn.h"
 #include "ndops/ops/shapes.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 
 namespace ndops {

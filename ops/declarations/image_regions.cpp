@@ -1,9 +1,9 @@
 // Ops on rectangles within images: cutting them out, and drawing their outlines.
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/math.h"
 #include "ndops/ops/rearrange.h"
 #include "ndops/ops/shapes.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 #include "ops/window.h"
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ndops/ops/declare.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 #include "ops/resampling.h"
 

@@ -1,9 +1,9 @@
 // Ops that join arrays, and that cut one into several.
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/rearrange.h"
 #include "ndops/ops/shapes.h"
 #include "ops/binding.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 #include "ops/rearranging.h"
 

@@ -1,6 +1,7 @@
 // The tests of libnd4j's numbered tables, and the replacements that rest on them.
 
 #include "ndops/ops/math.h"
+#include "ops/built_in_ops.h"
 #include "ops/conditions.h"
 
 namespace ndops {

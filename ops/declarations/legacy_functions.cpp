@@ -5,6 +5,7 @@
 
 #include "ndops/ops/math.h"
 #include "ndops/ops/shapes.h"
+#include "ops/built_in_ops.h"
 #include "ops/operands.h"
 #include "ops/primitives.h"
 

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "ndops/ops/declare.h"
+#include "ops/built_in_ops.h"
 #include "ops/matrix_algebra.h"
 
 namespace ndops {

@@ -2,10 +2,10 @@
 
 #include <numeric>
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/rearrange.h"
 #include "ndops/ops/shapes.h"
 #include "ops/array_list.h"
+#include "ops/built_in_ops.h"
 
 namespace ndops {
 namespace {

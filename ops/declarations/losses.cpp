@@ -1,11 +1,11 @@
 #include <cmath>
 #include <numbers>
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/nn.h"
 #include "ndops/ops/reductions.h"
 #include "ndops/ops/shapes.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 
 namespace ndops {

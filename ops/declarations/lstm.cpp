@@ -1,6 +1,6 @@
 // LSTMs in the two forms that TensorFlow has: with a projection, and as a block that returns its gates.
 
-#include "ndops/ops/declare.h"
+#include "ops/built_in_ops.h"
 #include "ops/lstm_step.h"
 #include "ops/primitives.h"
 

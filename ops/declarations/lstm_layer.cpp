@@ -1,9 +1,9 @@
 // The general LSTM: any direction, activations and sequence lengths.
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/rearrange.h"
 #include "ndops/ops/shapes.h"
+#include "ops/built_in_ops.h"
 #include "ops/lstm_sequence.h"
 #include "ops/lstm_step.h"
 #include "ops/primitives.h"

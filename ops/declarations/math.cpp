@@ -1,13 +1,13 @@
 #include "ndops/ops/math.h"
 
-#include "ndops/ops/declare.h"
+#include "ops/built_in_ops.h"
+#include "ops/operands.h"
 
 namespace ndops {
 namespace {
 
 void keeps_type(OpBuilder& op) { op.input("x").elementwise(ResultType::kPromoted).sample("[2,3]"); }
 void step_function(OpBuilder& op) { op.with(keeps_type).not_differentiable(); }
-void real_function(OpBuilder& op) { op.input("x").elementwise(ResultType::kReal); }
 
 NDOPS_OP(neg).doc("-x.").aliases({"Neg"}).with(keeps_type).derivative([](const Backward& d) { return -d.grad; });
 

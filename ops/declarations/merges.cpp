@@ -1,7 +1,7 @@
 // Ops that combine any number of arrays of one shape, element by element.
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 
 namespace ndops {

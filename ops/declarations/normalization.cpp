@@ -1,8 +1,8 @@
-#include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/layers.h"
 #include "ndops/ops/reductions.h"
 #include "ops/batch_moments.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 #include "ops/window.h"
 

@@ -6,6 +6,7 @@
 
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/reductions.h"
+#include "ops/built_in_ops.h"
 #include "ops/compute_type.h"
 #include "ops/primitives.h"
 #include "ops/reducing.h"

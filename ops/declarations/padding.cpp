@@ -1,8 +1,8 @@
 // Padding, and the ops that move blocks of pixels to and from the batch or the channels.
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/rearrange.h"
 #include "ndops/ops/shapes.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 #include "ops/rearranging.h"
 

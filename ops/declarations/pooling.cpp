@@ -1,5 +1,6 @@
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/shapes.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 #include "ops/window.h"
 

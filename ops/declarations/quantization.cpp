@@ -1,7 +1,7 @@
 // The ranges of types, and rounding to fewer bits.
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/math.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 
 namespace ndops {

@@ -4,9 +4,9 @@
 #include <random>
 
 #include "array/fork_guard.h"
-#include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
 #include "ops/adapters.h"
+#include "ops/built_in_ops.h"
 #include "ops/drawing.h"
 #include "ops/own_random_stream.h"
 #include "ops/primitives.h"

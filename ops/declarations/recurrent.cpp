@@ -1,10 +1,10 @@
 // Gated recurrent units, simple recurrent units and plain tanh networks.
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/nn.h"
 #include "ndops/ops/rearrange.h"
 #include "ndops/ops/shapes.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 #include "ops/recurrence.h"
 #include "ops/selection.h"

@@ -1,8 +1,8 @@
 #include "ndops/ops/reductions.h"
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/shapes.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 #include "ops/reducing.h"
 

@@ -1,10 +1,10 @@
 // Ops that repeat or reorder elements along axes.
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/rearrange.h"
 #include "ndops/ops/shapes.h"
 #include "ndops/ops/sorting.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 #include "ops/reducing.h"
 #include "ops/selection.h"

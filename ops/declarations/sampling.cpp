@@ -7,6 +7,7 @@
 #include "ndops/ops/shapes.h"
 #include "ndops/ops/sorting.h"
 #include "ops/adapters.h"
+#include "ops/built_in_ops.h"
 #include "ops/drawing.h"
 #include "ops/primitives.h"
 

@@ -1,11 +1,11 @@
 // Ops that group rows or count elements by an id.
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/rearrange.h"
 #include "ndops/ops/reductions.h"
 #include "ndops/ops/shapes.h"
 #include "ndops/ops/sorting.h"
+#include "ops/built_in_ops.h"
 #include "ops/selection.h"
 
 namespace ndops {

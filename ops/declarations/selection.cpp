@@ -2,11 +2,11 @@
 
 #include "ops/selection.h"
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/reductions.h"
 #include "ndops/ops/shapes.h"
 #include "ndops/ops/sorting.h"
+#include "ops/built_in_ops.h"
 #include "ops/conditions.h"
 
 namespace ndops {

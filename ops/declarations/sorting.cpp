@@ -4,10 +4,10 @@
 
 #include <cmath>
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/reductions.h"
 #include "ops/axis_groups.h"
+#include "ops/built_in_ops.h"
 #include "ops/reducing.h"
 #include "ops/scan.h"
 #include "ops/selection.h"

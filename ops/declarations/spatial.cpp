@@ -5,6 +5,7 @@
 #include "ndops/ops/reductions.h"
 #include "ndops/ops/shapes.h"
 #include "ops/adapters.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 #include "ops/window.h"
 

@@ -1,7 +1,8 @@
 #include <numbers>
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/math.h"
+#include "ops/built_in_ops.h"
+#include "ops/operands.h"
 #include "ops/primitives.h"
 #include "ops/special_function.h"
 
@@ -96,7 +97,7 @@ NDArray on_operands(Function function, const NDArray& a, const NDArray& x, const
   return special_function(function, conformed(a), conformed(x), conformed(b), {});
 }
 
-void error_function(OpBuilder& op) { op.input("x").elementwise(ResultType::kReal).sample("[2,3]"); }
+void error_function(OpBuilder& op) { op.with(real_function).sample("[2,3]"); }
 NDArray slope_of_erf(const NDArray& x) { return 2 * std::numbers::inv_sqrtpi * exp(-square(x)); }
 
 NDOPS_OP(erf)

@@ -1,6 +1,6 @@
 // Singular values, eigenvalues, and the square root that is made from them.
 
-#include "ndops/ops/declare.h"
+#include "ops/built_in_ops.h"
 #include "ops/matrix_algebra.h"
 
 namespace ndops {

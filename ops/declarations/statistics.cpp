@@ -5,6 +5,7 @@
 #include "ndops/ops/math.h"
 #include "ndops/ops/rearrange.h"
 #include "ndops/ops/reductions.h"
+#include "ops/built_in_ops.h"
 #include "ops/conditions.h"
 #include "ops/primitives.h"
 #include "ops/reducing.h"

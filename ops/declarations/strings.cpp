@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "array/fork_guard.h"
-#include "ndops/ops/declare.h"
+#include "ops/built_in_ops.h"
 
 namespace ndops {
 namespace {

@@ -1,10 +1,9 @@
 #include "ndops/ops/math.h"
+#include "ops/built_in_ops.h"
 #include "ops/operands.h"
 
 namespace ndops {
 namespace {
-
-void real_function(OpBuilder& op) { op.input("x").elementwise(ResultType::kReal); }
 
 /// sqrt(x * x + y * y), without overflow or underflow in the squares. The scale cancels, so it needs no gradient.
 NDArray hypotenuse(const NDArray& x, const NDArray& y) {

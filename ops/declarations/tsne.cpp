@@ -3,11 +3,11 @@
 
 #include <map>
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/norms.h"
 #include "ndops/ops/reductions.h"
 #include "ndops/ops/sorting.h"
+#include "ops/built_in_ops.h"
 #include "ops/selection.h"
 
 namespace ndops {

@@ -1,7 +1,7 @@
 // Ops that change only the layout.
 
-#include "ndops/ops/declare.h"
 #include "ndops/ops/shapes.h"
+#include "ops/built_in_ops.h"
 #include "ops/primitives.h"
 #include "ops/rearranging.h"
 #include "ops/reducing.h"

@@ -1,6 +1,6 @@
 #include "ops/word2vec.h"
 
-#include "ndops/ops/declare.h"
+#include "ops/built_in_ops.h"
 
 namespace ndops {
 namespace {
