@@ -11,6 +11,7 @@
 #include <thread>
 #include <vector>
 
+#include "array/address_sanitizer.h"
 #include "array/shared_work.h"
 #include "array/shelves.h"
 #include "ndops/array/error.h"
@@ -169,11 +170,7 @@ struct CachingAllocator::State {
   std::array<Bin, 224> bins;
   MemoryStats stats;
   std::size_t limit = 0;
-#if defined(__SANITIZE_ADDRESS__)
-  std::size_t cache_limit = 0;  // Recycled blocks would hide a use after free.
-#else
   std::size_t cache_limit = std::size_t{1} << 30U;
-#endif
   std::uint64_t clock = 0;
 };
 
@@ -198,6 +195,7 @@ void* CachingAllocator::allocate(std::size_t bytes) {
   } else {
     stats.cached_bytes -= size.bytes;
   }
+  if (state_->shelves) guard_slack(block, bytes, size.bytes, true);
   stats.live_bytes += size.bytes;
   stats.peak_bytes = std::max(stats.peak_bytes, stats.live_bytes);
   return block;
@@ -205,6 +203,7 @@ void* CachingAllocator::allocate(std::size_t bytes) {
 
 void CachingAllocator::release(void* block, std::size_t bytes) noexcept {
   const SizeClass size = size_class_of(bytes);
+  if (state_->shelves) guard_slack(block, bytes, size.bytes, false);
   if (size.index < Shelves::kClasses && state_->shelves && state_->shelves->put(block, size.index, size.bytes)) return;
   const std::lock_guard lock(state_->mutex);
   state_->keep_or_free(block, size);
@@ -253,6 +252,7 @@ CachingAllocator& host_allocator() {
   static CachingAllocator* const allocator = [] {
     auto* const created = new CachingAllocator(std::make_unique<SystemAllocator>());
     static CachingAllocator::State& state = *created->state_;
+    if (kHasAddressSanitizer) state.cache_limit = 0;  // Recycled blocks would hide a use after free.
     state.shelves = std::make_unique<Shelves>();
     state.empty_shelves();
     // A child that inherited a lock that another thread held would hang.

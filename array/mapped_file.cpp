@@ -7,6 +7,7 @@
 
 #include <cerrno>
 
+#include "array/address_sanitizer.h"
 #include "array/file_error.h"
 
 namespace ndops {
@@ -32,6 +33,11 @@ std::string read_into(int file, std::byte* memory, std::size_t size) {
   return {};
 }
 
+std::size_t in_whole_pages(std::size_t size) {
+  const auto page = static_cast<std::size_t>(::getpagesize());
+  return (size + page - 1) / page * page;
+}
+
 }  // namespace
 
 MappedFile::MappedFile(const std::filesystem::path& path, std::size_t largest_copied) {
@@ -48,16 +54,20 @@ MappedFile::MappedFile(const std::filesystem::path& path, std::size_t largest_co
   memory_ = is_copied ? ::mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
                       : ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.number, 0);
   if (memory_ == MAP_FAILED) fail_on_file("read", path, errno_text(errno));
-  if (!is_copied) return;
-  ::madvise(memory_, size_, MADV_HUGEPAGE);
-  if (const std::string problem = read_into(file.number, static_cast<std::byte*>(memory_), size_); !problem.empty()) {
-    ::munmap(memory_, size_);
-    fail_on_file("read", path, problem);
+  if (is_copied) {
+    ::madvise(memory_, size_, MADV_HUGEPAGE);
+    if (const std::string problem = read_into(file.number, static_cast<std::byte*>(memory_), size_); !problem.empty()) {
+      ::munmap(memory_, size_);
+      fail_on_file("read", path, problem);
+    }
   }
+  guard_slack(memory_, size_, in_whole_pages(size_), true);
 }
 
 MappedFile::~MappedFile() {
-  if (memory_ != nullptr) ::munmap(memory_, size_);
+  if (memory_ == nullptr) return;
+  guard_slack(memory_, size_, in_whole_pages(size_), false);
+  ::munmap(memory_, size_);
 }
 
 }  // namespace ndops

@@ -4,17 +4,14 @@
 #include <bit>
 #include <cstdlib>
 
+#include "array/address_sanitizer.h"
 #include "ndops/array/error.h"
 
 namespace ndops::detail {
 namespace {
 
 constexpr int kSmallestBits = 6;
-#if defined(__SANITIZE_ADDRESS__)
-constexpr int kClassCount = 0;  // Recycled blocks would hide a use after free.
-#else
-constexpr int kClassCount = 12;
-#endif
+constexpr int kClassCount = kHasAddressSanitizer ? 0 : 12;  // Recycled blocks would hide a use after free.
 constexpr std::size_t kBytesKeptPerClass = std::size_t{256} << 10U;
 
 struct FreeBlock {

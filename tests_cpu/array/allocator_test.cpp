@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "ndops/array/parallel.h"
+#include "support/sanitizers.h"
 #include "support/support.h"
 
 namespace ndops::test {
@@ -197,10 +198,17 @@ TEST(HostAllocator, HoldsAnArraysBytesUntilItsLastHandleGoes) {
   EXPECT_EQ(host_allocator().stats().live_bytes, before);
 }
 
+TEST(HostAllocator, LetsAddressSanitizerSeeAnOverrunAndAUseAfterRelease) {
+  if (!kHasAddressSanitizer) GTEST_SKIP() << "this build has no AddressSanitizer";
+  auto* const block = static_cast<volatile char*>(host_allocator().allocate(10));
+  block[9] = 1;
+  EXPECT_DEATH(block[10] = 1, "use-after-poison");
+  host_allocator().release(const_cast<char*>(block), 10);
+  EXPECT_DEATH(block[0] = 1, "heap-use-after-free");
+}
+
 TEST(HostAllocator, WarmLoopTakesNothingFromTheSystem) {
-#if defined(__SANITIZE_ADDRESS__)
-  GTEST_SKIP() << "the cache is off under AddressSanitizer";
-#endif
+  if (kHasAddressSanitizer) GTEST_SKIP() << "the cache is off under AddressSanitizer";
   NDArray::zeros({4, 4});
   const std::uint64_t before = host_allocator().stats().system_allocations;
   for (int k = 0; k < 100; ++k) NDArray::zeros({4, 4});

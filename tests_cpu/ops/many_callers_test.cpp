@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "ndops/ndops.hpp"
+#include "support/sanitizers.h"
 #include "support/support.h"
 
 namespace ndops::test {
@@ -126,9 +127,7 @@ TEST(ManyCallers, TheProcessEndsCleanlyWhileOthersCompute) {
 }
 
 TEST(ManyCallers, AChildForkedWhileOthersComputeCanUseAllThatTheyWereUsing) {
-#if defined(__SANITIZE_ADDRESS__)
-  GTEST_SKIP() << "AddressSanitizer's own allocator may be locked in the child";
-#endif
+  if (kHasAddressSanitizer) GTEST_SKIP() << "AddressSanitizer's own allocator may be locked in the child";
   const ScopedThreadCount budget(2);
   const NDArray w = NDArray::ones({64, 64});
   const Graph graph =

@@ -5,11 +5,9 @@
 #include <cstdlib>
 
 #include "ndops/ndops.hpp"
+#include "support/sanitizers.h"
 #include "support/support.h"
 
-#ifndef __has_feature
-#define __has_feature(name) 0  // NOLINT(readability-identifier-naming): Clang's name, which GCC lacks before 14
-#endif
 #if defined(__GLIBC__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) && \
     !__has_feature(address_sanitizer) && !__has_feature(thread_sanitizer) && !__has_feature(memory_sanitizer)
 #define NDOPS_COUNTS_ALLOCATIONS
