@@ -81,10 +81,15 @@ class NamedAxes {
   }
 
  private:
-  /// Exporters name an axis "past + sequence" where it must be that long. Any other name gives 1.
+  /// Exporters name an axis "past + sequence" where it must be that long, or "total_length" beside "past_length" and
+  /// "length". Any other name gives 1.
   int64_t sum_in(const std::string& name) const {
     int64_t sum = 0;
-    const std::vector<std::string_view> terms = split(name, '+');
+    const std::string_view total = "total_";
+    const std::string formula = name.starts_with(total) && name.find('+') == std::string::npos
+                                    ? text("past_", name.substr(total.size()), "+", name.substr(total.size()))
+                                    : name;
+    const std::vector<std::string_view> terms = split(formula, '+');
     if (terms.size() == 1) return 1;
     for (const std::string_view term : terms) {
       std::optional<int64_t> extent = extent_in(term);

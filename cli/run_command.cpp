@@ -5,10 +5,23 @@
 #include "wording.h"
 
 namespace ndops::cli {
+namespace {
+
+void require_inputs(const Graph& graph, const ModelOptions& model, const NamedArrays& given) {
+  Graph::Names absent = graph.required_inputs(model.outputs);
+  std::erase_if(absent, [&](const std::string& name) { return given.contains(name); });
+  if (absent.empty()) return;
+  fail("input '", absent[0], "' is missing; give it with --input ", absent[0], "=FILE.npy",
+       absent.size() == 1 ? "" : text(". The model needs ", absent.size() - 1, " more, which `ndops inspect` lists"));
+}
+
+}  // namespace
 
 void run_model(const ModelOptions& model, const std::string& output_dir) {
   const Graph graph = open_model(model);
-  NamedArrays results = graph.run_named(load_inputs(graph, model), model.outputs);
+  const NamedArrays inputs = load_inputs(graph, model);
+  require_inputs(graph, model, inputs);
+  NamedArrays results = graph.run_named(inputs, model.outputs);
   Texts names = model.outputs;
   if (names.empty()) {
     for (const ValueInfo& output : graph.outputs()) names.push_back(output.name);

@@ -25,10 +25,10 @@ class Models : public Command {
   }
 
   /// A decoder's inputs. It fails on any token but 0.
-  void save_decoder() const {
+  void save_decoder(const char* mask_axis = "past_length + length") const {
     const std::vector<ValueInfo> inputs = {{"tokens", kInt64, {-1, -1}, {"batch", "length"}},
                                            {"past", kFloat32, {-1, -1}, {"batch", "past_length"}},
-                                           {"attention_mask", kInt64, {-1, -1}, {"batch", "past_length + length"}}};
+                                           {"attention_mask", kInt64, {-1, -1}, {"batch", mask_axis}}};
     Graph::trace(inputs, {"y", "mask"}, [](ArraySpan in) {
       return Arrays{call_op("gather", {NDArray::ones({1, 4}), in[0]})[0], in[1] * reduce_sum(in[2])};
     }).save(folder / "decoder.ndg");
@@ -143,6 +143,20 @@ TEST_F(Models, InspectPlansForTheShapesThatAreGiven) {
   expect_lines("inspect decoder.ndg --shape tokens=3,5 --dim past_length=0",
                {"for past +float32\\[3,0\\]", "for attention_mask +int64\\[3,5\\]"});
   expect_lines("inspect model.ndg --shape b=", {"for b +float32\\[\\]"});
+}
+
+TEST_F(Models, ATotalLengthIsThePastsAndTheTokensTogether) {
+  save_decoder("total_length");
+  expect_lines("inspect decoder.ndg", {"for attention_mask +int64\\[1,2\\]"});
+  expect_lines("inspect decoder.ndg --dim length=5 --dim past_length=3", {"for attention_mask +int64\\[1,8\\]"});
+  expect_lines("inspect decoder.ndg --dim total_length=7", {"for attention_mask +int64\\[1,7\\]"});
+  save_decoder("total_width");
+  expect_lines("inspect decoder.ndg", {"for attention_mask +int64\\[1,1\\]"});
+}
+
+TEST_F(Models, RunNamesTheOptionThatGivesAMissingInput) {
+  expect_failure("run affine.onnx", 1, "input 'x' is missing; give it with --input x=FILE.npy\n");
+  expect_failure("run model.ndg", 1, "--input a=FILE.npy. The model needs 1 more");
 }
 
 TEST_F(Models, InspectSaysWhenAPlanEndsEarly) {
