@@ -17,7 +17,10 @@ for group in "$@"; do
         libprotobuf-dev protobuf-compiler libonnx-dev libfast-float-dev libutf8proc-dev)
       ;;
     test) packages+=(libgtest-dev libgmock-dev librapidcheck-dev libopenmpi-dev openmpi-bin python3) ;;
-    java) packages+=(default-jdk-headless junit5 patchelf) ;;
+    java)
+      packages+=(default-jdk-headless patchelf)
+      if [[ " $* " == *" test "* ]]; then packages+=(junit5); fi
+      ;;
     python) packages+=(python3-dev python3-venv patchelf) ;;
     package) packages+=(dpkg-dev file patchelf xz-utils git libopenmpi-dev) ;;
     bench) packages+=(libbenchmark-dev) ;;
@@ -52,7 +55,7 @@ done
 
 apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
 if (($(id -u) != 0)); then
-  command -v sudo >/dev/null || stop "There is no sudo. Install these packages as root:" "${missing[@]}"
+  command -v sudo >/dev/null || stop "There is no sudo. Run this as root, and then try again:" "apt-get install ${missing[*]}"
   apt=(sudo "${apt[@]}")
 fi
 
