@@ -1,6 +1,9 @@
 add_executable(digits digits/digits.cpp)
 target_link_libraries(digits PRIVATE ndops::ndops)
 
+add_executable(quickstart quickstart.cpp)
+target_link_libraries(quickstart PRIVATE ndops::ndops)
+
 add_executable(lenet lenet.cpp)
 target_link_libraries(lenet PRIVATE ndops::ndops)
 

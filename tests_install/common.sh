@@ -10,6 +10,7 @@ prefix=$work/setup/prefix
 graph=$work/setup/digits.ndg
 images=$work/setup/images.npy
 expected=$work/setup/expected.txt
+samples=$work/setup/samples
 
 note() { echo "note: $*"; }
 skip() {
@@ -68,6 +69,19 @@ expect_schema() {
   "$(setting NDOPS_FLATC)" --json --strict-json -o described "$1/share/ndops/ndg.fbs" -- "$graph"
   grep -q '"images"' described/digits.json || fail "the schema in $1 doesn't describe $graph"
 }
+
+# run_sample NAME [PATTERN]: runs a shell block of the manual, without the lines that match. Root needs no sudo.
+run_sample() { bash -eux -o pipefail -c "$(sed -E "s/^sudo //; \%${2:-^$}%d" "$samples/$1")"; }
+
+# The same in a stand-in for the checkout, in which `make` has done its work already.
+run_readme_sample() (
+  mkdir -p checkout/build/release
+  ln -s "$checkout/examples" checkout
+  ln -s "$build"/{java,packages} checkout/build/release
+  ln -s "$work/setup" checkout/build/release/demo
+  cd checkout
+  run_sample "$1" "^make ${2:+|$2}"
+)
 
 # build_programs FOLDER CMAKE_ARGUMENT...
 build_programs() {

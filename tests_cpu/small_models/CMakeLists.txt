@@ -4,7 +4,7 @@
 set(folder "${CMAKE_CURRENT_BINARY_DIR}")
 set(files "")
 cmake_path(GET NDOPS_ONNX_SCHEMA PARENT_PATH schema_folder)
-foreach(name IN ITEMS affine attention convolution)
+foreach(name IN ITEMS affine attention classifier convolution)
   add_custom_command(
     OUTPUT "${folder}/${name}.onnx"
     COMMAND "${NDOPS_PROTOC}" "--proto_path=${schema_folder}" --encode=onnx.ModelProto "${NDOPS_ONNX_SCHEMA}"

@@ -31,13 +31,15 @@ fi
 
 if [[ -z $obstacle ]]; then
   trap 'dpkg --purge ndops' EXIT
-  dpkg --install "$deb"
-  note "installed with dpkg, and removed afterwards"
+  cp "$deb" .
+  run_sample installing/the-deb.sh
+  run_readme_sample README/from-c.sh '^apt-get '
+  note "installed with apt-get, and removed afterwards"
   root=
   find_it=()
   run_path=()
 else
-  note "unpacked, not installed: $obstacle"
+  note "unpacked, not installed, so the manual's lines for it were skipped: $obstacle"
   root=$PWD/unpacked
   find_it=(-DCMAKE_PREFIX_PATH="$root/usr")
   run_path=("-Wl,-rpath,$root/usr/$libdir")

@@ -15,6 +15,7 @@ TMPDIR=$PWD/tmp SKBUILD_BUILD_DIR=$same_place NDOPS_CUDA=OFF CMAKE_ARGS=$same_fl
   venv/bin/pip install --disable-pip-version-check "git+$git_url" numpy
 
 expect_digits venv/bin/python -I "$programs/run_graph.py"
+PATH=$PWD/venv/bin:$PATH run_readme_sample README/from-python.sh 'install|venv'
 expect_self_contained "$(venv/bin/python -I -c 'import ndops; print(ndops.__path__[0])')"
 if find venv -name 'libndops*.a' -o -name ndops.hpp -o -name ndops.pc | grep .; then
   fail "the wheel holds files of the C++ install"

@@ -9,6 +9,8 @@ grep -ohP 'common-licenses/\K[\w.+-]*\w' "$notices"/*.txt | sort -u | while read
   [[ -s $notices/common-licenses/$licence ]] || fail "the text of $licence is missing"
 done
 
+cp "$build/packages/ndops-$version"-*.tar.gz .
+run_sample installing/the-tarball.sh
 expect_digits_from_command "$tarball/bin/ndops"
 expect_schema "$tarball"
 expect_openmp_blas "$tarball/bin/ndops"

@@ -8,6 +8,7 @@ import java.io.IOException;
 import java.lang.reflect.Method;
 import java.net.URL;
 import java.net.URLClassLoader;
+import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -20,6 +21,7 @@ import org.junit.jupiter.api.io.TempDir;
 
 /** Compiles and runs the code in the documentation. The files that it writes go to the working folder. */
 class DocsTest {
+  private static final Path DOCS = Path.of(System.getProperty("ndops.test.docs"));
   private static final Pattern BLOCK = Pattern.compile("```java\n(.*?)```", Pattern.DOTALL);
   /** A row of a table with the columns ND4J, ndops and Result. */
   private static final Pattern ROW = Pattern.compile("(?m)^\\| `.*?` \\| `(.*?)` \\| (?:`(.*?)`)?.*\\|$");
@@ -27,8 +29,12 @@ class DocsTest {
   @TempDir Path folder;
 
   @Test
-  void theManualsSamplesRun() throws Exception {
-    List<String> samples = BLOCK.matcher(page("java.md")).results().map(block -> block.group(1)).toList();
+  void theSamplesOfEveryPageRun() throws Exception {
+    StringBuilder pages = new StringBuilder(page("../README.md"));
+    try (DirectoryStream<Path> files = Files.newDirectoryStream(DOCS, "*.md")) {
+      for (Path file : files) pages.append(Files.readString(file));
+    }
+    List<String> samples = BLOCK.matcher(pages).results().map(block -> block.group(1)).toList();
     assertTrue(samples.size() >= 5);
     run(samples.stream().map(sample -> sample + "return null;").toList(), (k, result) -> {});
   }
@@ -49,7 +55,7 @@ class DocsTest {
   }
 
   private static String page(String name) throws IOException {
-    return Files.readString(Path.of(System.getProperty("ndops.test.docs"), name));
+    return Files.readString(DOCS.resolve(name));
   }
 
   /** Nested lists of numbers, with no ".0". */

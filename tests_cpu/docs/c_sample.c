@@ -1,0 +1,1 @@
+#include "c-api/the-c-api.inc"
