@@ -1,6 +1,6 @@
 """Scores sentences against a question, with an ONNX model that it downloads from Hugging Face (90 MB).
 
-It needs `pip install huggingface_hub tokenizers`.
+It needs `pip install huggingface_hub 'tokenizers<1'`.
 """
 
 import ndops
