@@ -22,11 +22,16 @@ double real_in(const Json& value) {
   return value.is_null() ? std::numeric_limits<double>::quiet_NaN() : value.get<double>();
 }
 
-int64_t count_in(const Json& object, const char* key) {
-  constexpr int64_t kMost = int64_t{1} << 40U;
-  const auto count = object.at(key).get<int64_t>();
-  require(count >= 0 && count <= kMost, "its '", key, "' is ", count);
-  return count;
+/// JSON's own conversion takes any real number too, even one that doesn't fit.
+std::uint64_t natural_in(const Json& object, const char* key) {
+  require(object.at(key).is_number_unsigned(), "its '", key, "' isn't a whole number from 0 up");
+  return object.at(key).get<std::uint64_t>();
+}
+
+int64_t count_in(const Json& object, const char* key, int64_t most = int64_t{1} << 40U) {
+  const std::uint64_t count = natural_in(object, key);
+  require(std::cmp_less_equal(count, most), "its '", key, "' is ", count, ", and can be at most ", most);
+  return static_cast<int64_t>(count);
 }
 
 Json to_json(const Metrics& metrics) {
@@ -68,10 +73,9 @@ Json to_json(const TrainingState& state, const std::string& updater) {
 /// All but the arrays.
 TrainingState state_in(const Json& object) {
   TrainingState state;
-  state.seed = object.at("seed").get<std::uint64_t>();
+  state.seed = natural_in(object, "seed");
   state.steps = count_in(object, "steps");
-  state.first_step = count_in(object, "first_step");
-  require(state.first_step <= state.steps, "its 'first_step' is ", state.first_step, ", after step ", state.steps);
+  state.first_step = count_in(object, "first_step", state.steps);
   for (const Json& entry : object.at("epochs")) {
     state.epochs.push_back(
         {std::ssize(state.epochs) + 1, metrics_in(entry.at("training")),
@@ -79,7 +83,7 @@ TrainingState state_in(const Json& object) {
          real_in(entry.at("learning_rate")), real_in(entry.at("seconds")),
          real_in(entry.at("seconds_waiting_for_data"))});
   }
-  state.epochs_before_fit = count_in(object, "epochs_before_fit");
+  state.epochs_before_fit = count_in(object, "epochs_before_fit", std::ssize(state.epochs));
   state.batches_done = count_in(object, "batches_done");
   for (std::size_t k = 0; k < state.sums.size(); ++k) state.sums.at(k) = real_in(object.at("sums").at(k));
   state.sample_count = count_in(object, "sample_count");

@@ -316,6 +316,26 @@ TEST_F(Networks, AnotherTrainingsCheckpointIsRefused) {
   EXPECT_TRUE(refuses("malformed"));
 }
 
+TEST_F(Networks, ACheckpointWithACountThatNoTrainingCouldHaveIsRefused) {
+  const std::filesystem::path path = folder / "run.ndg";
+  Trainer trainer(network(), options);
+  trainer.save_checkpoint(path);
+  const Graph saved = Graph::load(path);
+  // With the last, `fit` would add all those epochs to the ones that it was asked for.
+  for (const auto& [key, value] : {std::pair{"steps", "1e300"},
+                                   {"seed", "-1e300"},
+                                   {"batches_done", "0.5"},
+                                   {"batch_size", "-1"},
+                                   {"first_step", "1"},
+                                   {"epochs_before_fit", "1000000000"}}) {
+    std::string record = saved.metadata().at("checkpoint");
+    const std::size_t start = record.find(':', record.find(text('"', key, '"'))) + 1;
+    record.replace(start, record.find_first_of(",}", start) - start, value);
+    saved.with_metadata({{"checkpoint", record}}).save(path);
+    EXPECT_TRUE(throws_error([&] { trainer.load_checkpoint(path); }, ErrorCode::kFile, {"run.ndg", key}));
+  }
+}
+
 TEST_F(Networks, TrainingLeavesTheProcesssRandomStreamAlone) {
   const NamedArrays data = batch(4);
   Trainer trainer(network(kFloat32, true), options);
