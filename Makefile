@@ -7,6 +7,8 @@ JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 BUNDLE_ARCHITECTURES ?= 75-real;80-real;90
 # The folder of the four IDX files that `make lenet` reads.
 FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
+# How long `make fuzz` gives each parser.
+FUZZ_SECONDS ?= 600
 BUILD_DIR := build/$(PRESET)
 BUILD := cmake --build --preset $(PRESET) --parallel $(JOBS)
 # Whether to build the jar and the Python package. A JVM or an interpreter can't load a library with sanitizers.
@@ -20,7 +22,7 @@ else
 BINDING_FLAGS := $(NO_BINDINGS)
 endif
 
-.PHONY: help demo lenet build test models jar package test-install bench bench-kernels bench-bindings bench-csv bench-tables docs gpu-bundle lint format clean
+.PHONY: help demo lenet build test fuzz models jar package test-install bench bench-kernels bench-bindings bench-csv bench-tables docs gpu-bundle lint format clean
 # The targets share one build folder.
 .NOTPARALLEL:
 
@@ -29,6 +31,7 @@ help:
 	@echo "make lenet    train LeNet on Fashion-MNIST (DEVICE=cuda for a GPU)"
 	@echo "make build    build the library, the ndops command, the bindings, examples, tests and benchmarks"
 	@echo "make test     build everything and run the tests (ARGS goes to ctest)"
+	@echo "make fuzz     fuzz each file parser for FUZZ_SECONDS, 600 by default (ARGS picks parsers)"
 	@echo "make models   fetch real models, and check them and PyTorch's exports (needs 8 GB; ARGS goes to pytest)"
 	@echo "make jar      build $(BUILD_DIR)/java/ndops.jar"
 	@echo "make package  build a .deb and a self-contained tarball in $(BUILD_DIR)/packages"
@@ -65,6 +68,16 @@ build:
 
 test: build
 	ctest --preset $(PRESET) --parallel $(JOBS) --progress $(ARGS)
+
+# The tests run first, because the files that they write are the seeds.
+fuzz: export NDOPS_FUZZ_SEEDS := $(abspath $(BUILD_DIR))/fuzz/seeds
+fuzz:
+	@tools/install_packages.sh sanitizers
+	rm -rf "$$NDOPS_FUZZ_SEEDS" && mkdir -p "$$NDOPS_FUZZ_SEEDS"
+	$(MAKE) test ARGS="-L '^(array|cli|data|graph|onnx|samediff|train)'"
+	cmake --preset asan
+	cmake --build --preset asan --parallel $(JOBS) --target ndops_fuzz
+	fuzz/run.py build/asan $(ARGS) --seconds $(FUZZ_SECONDS) --jobs $(JOBS)
 
 models:
 	@tools/install_packages.sh build python

@@ -5,6 +5,7 @@ check_op("Clip", x, None, high, expected=[np.minimum(x, high)])
 check(make_model([node("Add", ["x", "w"], ["y"])], {"x": x}, ["y"], {"w": w}), {"x": x})
 """
 
+import hashlib
 import os
 import tempfile
 from pathlib import Path
@@ -19,6 +20,7 @@ BFLOAT16 = helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
 DEFAULT_OPSET = 23
 # How many random nodes of each kind are compared. The default reaches each of the 13 element types.
 DRAWS = int(os.environ.get("NDOPS_ONNX_DRAWS", "13"))
+LARGEST_SEED = 16 << 10
 MANUAL = Path(__file__).resolve().parents[1] / "docs" / "onnx.md"
 
 
@@ -81,13 +83,22 @@ def with_initializers(model, feeds):
     return fixed
 
 
+def offer_as_seed(contents):
+    """Leaves a small file's bytes in the folder NDOPS_FUZZ_SEEDS, if that is set."""
+    if (folder := os.environ.get("NDOPS_FUZZ_SEEDS")) and len(contents) <= LARGEST_SEED:
+        Path(folder, hashlib.sha1(contents).hexdigest()).write_bytes(contents)
+
+
 def load(model):
-    return ndops.load(model.SerializeToString())
+    contents = model.SerializeToString()
+    offer_as_seed(contents)
+    return ndops.load(contents)
 
 
 def through_ndg(graph):
     with tempfile.TemporaryDirectory() as folder:
         graph.save(Path(folder) / "model.ndg")
+        offer_as_seed((Path(folder) / "model.ndg").read_bytes())
         return ndops.load(Path(folder) / "model.ndg")
 
 

@@ -3,6 +3,8 @@
 #include <flatbuffers/flatbuffers.h>
 #include <zip.h>
 
+#include "support/seeds.h"
+
 namespace ndops::test {
 namespace {
 
@@ -340,7 +342,12 @@ std::string Model::bytes() const { return Writer(*this).write(); }
 
 Graph Model::load() const { return load_text(bytes()); }
 
-Graph load_text(std::string_view bytes) { return Graph::load_bytes(std::as_bytes(std::span(bytes))); }
+Graph load_text(std::string_view bytes) {
+  offer_as_seed(bytes);
+  Graph graph = Graph::load_bytes(std::as_bytes(std::span(bytes)));
+  offer_as_seed(graph);
+  return graph;
+}
 
 Names names_of(std::span<const ValueInfo> infos) {
   Names names;

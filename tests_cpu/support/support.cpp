@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "ndops/array/parallel.h"
+#include "support/seeds.h"
 
 namespace ndops::test {
 namespace {
@@ -86,6 +87,7 @@ TempDir::TempDir() {
 }
 
 TempDir::~TempDir() {
+  offer_files_as_seeds(path_);
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);
 }
@@ -109,6 +111,7 @@ void write_file(const std::filesystem::path& path, std::string_view bytes) {
   if (!(std::ofstream(path, std::ios::binary) << bytes << std::flush)) {
     throw std::runtime_error("can't write " + path.string());
   }
+  offer_as_seed(bytes);
 }
 
 ScopedThreadCount::ScopedThreadCount(int count) : previous_(thread_count()) { set_thread_count(count); }
