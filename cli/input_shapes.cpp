@@ -55,7 +55,8 @@ class NamedAxes {
     const std::string name = argument.substr(0, equals);
     if (!names_.contains(name)) {
       std::string known;
-      for (const std::string& other : names_) known += text(known.empty() ? "'" : ", '", other, "'");
+      for (const std::string& other : std::set(names_.begin(), names_.end()))
+        known += text(known.empty() ? "'" : ", '", other, "'");
       fail("no input has an axis named '", name, "'; ", known.empty() ? "use --shape" : "there are " + known);
     }
     require(extents_.emplace(name, *extent).second, "the axis '", name, "' is given twice");
@@ -80,16 +81,17 @@ class NamedAxes {
     return shape;
   }
 
+  /// Whether nothing but a guess gives that axis its extent.
+  bool is_free(const ValueInfo& input, std::size_t axis) const {
+    const std::string name = axis < input.axis_names.size() ? input.axis_names[axis] : "";
+    return name.empty() || (!extents_.contains(name) && names_.count(name) == 1 && name.find('+') == std::string::npos);
+  }
+
  private:
-  /// Exporters name an axis "past + sequence" where it must be that long, or "total_length" beside "past_length" and
-  /// "length". Any other name gives 1.
+  /// Exporters name an axis "past + sequence" where it must be that long. Any other name gives 1.
   int64_t sum_in(const std::string& name) const {
     int64_t sum = 0;
-    const std::string_view total = "total_";
-    const std::string formula = name.starts_with(total) && name.find('+') == std::string::npos
-                                    ? text("past_", name.substr(total.size()), "+", name.substr(total.size()))
-                                    : name;
-    const std::vector<std::string_view> terms = split(formula, '+');
+    const std::vector<std::string_view> terms = split(name, '+');
     if (terms.size() == 1) return 1;
     for (const std::string_view term : terms) {
       std::optional<int64_t> extent = extent_in(term);
@@ -99,9 +101,24 @@ class NamedAxes {
     return sum;
   }
 
-  std::set<std::string, std::less<>> names_;
+  std::multiset<std::string, std::less<>> names_;
   std::map<std::string, int64_t, std::less<>> extents_;
 };
+
+using NamedSpecs = std::vector<std::pair<std::string, ArraySpec>>;
+
+/// The length of a decoder's cache and tokens together, if it has such inputs.
+std::optional<int64_t> attended_length(NamedSpecs inputs, const NamedArrays& given) {
+  for (const auto& [name, array] : given) inputs.emplace_back(name, array.spec());
+  const auto cache = std::ranges::find_if(
+      inputs, [](const auto& input) { return input.first.starts_with("past") && input.second.shape.size() >= 3; });
+  const auto tokens = std::ranges::find(inputs, "input_ids", &NamedSpecs::value_type::first);
+  if (cache == inputs.end() || tokens == inputs.end() || tokens->second.shape.size() != 2) return std::nullopt;
+  const Dims& cached = cache->second.shape;
+  int64_t sum = 0;
+  return __builtin_add_overflow(cached[cached.size() - 2], tokens->second.shape[1], &sum) ? std::nullopt
+                                                                                          : std::optional(sum);
+}
 
 }  // namespace
 
@@ -123,7 +140,7 @@ std::vector<std::pair<std::string, ArraySpec>> choose_shapes(const Graph& graph,
 
   const Graph::Names names = graph.required_inputs(options.outputs);
   const std::set<std::string_view> required(names.begin(), names.end());
-  std::vector<std::pair<std::string, ArraySpec>> specs;
+  NamedSpecs specs;
   for (const ValueInfo& input : graph.inputs()) {
     if (const auto shape = typed.find(input.name); shape != typed.end()) {
       specs.emplace_back(input.name, ArraySpec{input.dtype, shape->second});
@@ -132,6 +149,15 @@ std::vector<std::pair<std::string, ArraySpec>> choose_shapes(const Graph& graph,
               "' has; give its shape, as in --shape ", input.name, "=2,3");
       specs.emplace_back(input.name, ArraySpec{input.dtype, axes.shape_of(input)});
     }
+  }
+
+  // Exporters seldom say that a mask is tied to the other inputs, and they give its axis a name such as "s53".
+  const auto mask = std::ranges::find(specs, "attention_mask", &NamedSpecs::value_type::first);
+  if (mask == specs.end() || typed.contains(mask->first) || mask->second.shape.size() != 2) return specs;
+  const ValueInfo& input = input_named(graph, mask->first);
+  if (const std::optional<int64_t> length = attended_length(specs, given); length && axes.is_free(input, 1)) {
+    const Extent& allowed = input.shape.extents()[1];
+    mask->second.shape[1] = std::clamp(*length, allowed.least(), allowed.most());
   }
   return specs;
 }

@@ -25,10 +25,10 @@ class Models : public Command {
   }
 
   /// A decoder's inputs. It fails on any token but 0.
-  void save_decoder(const char* mask_axis = "past_length + length") const {
+  void save_decoder() const {
     const std::vector<ValueInfo> inputs = {{"tokens", kInt64, {-1, -1}, {"batch", "length"}},
                                            {"past", kFloat32, {-1, -1}, {"batch", "past_length"}},
-                                           {"attention_mask", kInt64, {-1, -1}, {"batch", mask_axis}}};
+                                           {"attention_mask", kInt64, {-1, -1}, {"batch", "past_length + length"}}};
     Graph::trace(inputs, {"y", "mask"}, [](ArraySpan in) {
       return Arrays{call_op("gather", {NDArray::ones({1, 4}), in[0]})[0], in[1] * reduce_sum(in[2])};
     }).save(folder / "decoder.ndg");
@@ -145,13 +145,28 @@ TEST_F(Models, InspectPlansForTheShapesThatAreGiven) {
   expect_lines("inspect model.ndg --shape b=", {"for b +float32\\[\\]"});
 }
 
-TEST_F(Models, ATotalLengthIsThePastsAndTheTokensTogether) {
-  save_decoder("total_length");
-  expect_lines("inspect decoder.ndg", {"for attention_mask +int64\\[1,2\\]"});
-  expect_lines("inspect decoder.ndg --dim length=5 --dim past_length=3", {"for attention_mask +int64\\[1,8\\]"});
-  expect_lines("inspect decoder.ndg --dim total_length=7", {"for attention_mask +int64\\[1,7\\]"});
-  save_decoder("total_width");
-  expect_lines("inspect decoder.ndg", {"for attention_mask +int64\\[1,1\\]"});
+TEST_F(Models, AMaskWithoutATellingAxisCoversTheCacheAndTheTokens) {
+  const auto save = [&](const char* cache, const char* mask_axis) {
+    const std::vector<ValueInfo> inputs = {{"input_ids", kInt64, {1, -1}, {"", "s1"}},
+                                           {"attention_mask", kInt64, {1, -1}, {"", mask_axis}},
+                                           {cache, kFloat32, {1, 2, -1, 4}, {"", "", "s2", ""}}};
+    Graph::trace(inputs, {"y"}, [](ArraySpan in) {
+      return Arrays{reduce_sum(in[0]) + reduce_sum(in[1]) + reduce_sum(in[2])};
+    }).save(folder / "step.ndg");
+  };
+  const auto expect_mask = [&](const char* options, int length) {
+    EXPECT_THAT(output_of(text("inspect step.ndg ", options)),
+                ContainsRegex(text("for attention_mask +int64\\[1,", length, "\\]")));
+  };
+  save("past.0.key", "s3");
+  expect_mask("", 2);
+  expect_mask("--shape input_ids=1,5 --dim s2=3", 8);
+  expect_mask("--dim s3=7", 7);
+  expect_mask("--shape attention_mask=1,6", 6);
+  save("past.0.key", "s1");
+  expect_mask("", 1);
+  save("memory", "s3");
+  expect_mask("", 1);
 }
 
 TEST_F(Models, RunNamesTheOptionThatGivesAMissingInput) {
