@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstdlib>
 #include <mutex>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "array/address_sanitizer.h"
+#include "array/memory_ceiling.h"
 #include "array/shared_work.h"
 #include "array/shelves.h"
 #include "ndops/array/error.h"
@@ -20,6 +22,9 @@ namespace ndops {
 namespace {
 
 constexpr std::size_t kLargestRequest = std::size_t{1} << 62U;
+
+/// The host allocator's, where it can be read without the lock.
+constinit std::atomic<std::size_t> host_limit = 0;
 
 struct SizeClass {
   std::size_t index;
@@ -140,6 +145,17 @@ struct CachingAllocator::State {
     shelves->empty([&](void* block, std::size_t bytes) { keep_or_free(block, size_class_of(bytes)); });
   }
 
+  void make_room_in_machine(std::size_t requested) {
+    // Up to a fifth of a block is only there to round its size up, and is never touched.
+    const std::size_t needed = (stats.live_bytes / 5 * 4) + requested;
+    const std::size_t most = machine_memory();
+    if (needed > most) {
+      fail_with(ErrorCode::kOutOfMemory, "out of memory: can't allocate ", requested, " bytes with ", stats.live_bytes,
+                " in use, of the ", most, " that the machine allows");
+    }
+    trim(most - std::min(most, stats.live_bytes + requested));
+  }
+
   void* allocate_new(std::size_t bytes) {
     if (limit != 0) {
       if (stats.live_bytes + bytes > limit) empty_shelves();
@@ -190,6 +206,7 @@ void* CachingAllocator::allocate(std::size_t bytes) {
   MemoryStats& stats = state_->stats;
   void* block = state_->bins[size.index].take();
   if (block == nullptr) {
+    if (state_->shelves) state_->make_room_in_machine(bytes);
     block = state_->allocate_new(size.bytes);
     if (state_->shelves) spare_last_page(block, bytes);
   } else {
@@ -230,6 +247,7 @@ void CachingAllocator::reset_peak() {
 void CachingAllocator::set_limit(std::size_t bytes) {
   const std::lock_guard lock(state_->mutex);
   state_->limit = bytes;
+  if (state_->shelves) host_limit = bytes;
   state_->empty_shelves();
   if (bytes != 0) state_->trim(bytes - std::min(bytes, state_->stats.live_bytes));
 }
@@ -245,6 +263,11 @@ void CachingAllocator::release_cached() {
   const std::lock_guard lock(state_->mutex);
   state_->empty_shelves();
   state_->trim(0);
+}
+
+std::size_t host_memory_ceiling() {
+  const std::size_t limit = host_limit.load(std::memory_order_relaxed);
+  return limit != 0 ? std::min(limit, machine_memory()) : machine_memory();
 }
 
 CachingAllocator& host_allocator() {

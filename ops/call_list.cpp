@@ -1,7 +1,9 @@
 #include "ops/call_list.h"
 
+#include "array/memory_ceiling.h"
 #include "ops/dispatch.h"
 #include "ops/execution.h"
+#include "ops/list_memory.h"
 #include "ops/lru_cache.h"
 #include "ops/op_rules.h"
 
@@ -17,9 +19,29 @@ std::size_t weight_of(const CallList& list) {
   return std::min(1 + (list.steps.size() / kStepsPerPlace), kCachedListsPerThread / 8);
 }
 
+/// With the least that its steps' results take at once, in bytes.
+struct SizedList : CallList {
+  explicit SizedList(CallList list) : CallList(std::move(list)) {
+    std::vector<double> held(slots.size());
+    double live = 0;
+    for (const Step& step : steps) {
+      peak_before_last_step = peak;
+      for (std::size_t k = 0; k < step.specs.size() && !step.op->rules().view; ++k) {
+        const ArraySpec& spec = step.specs[k];
+        live += held[step.first_output + k] = static_cast<double>(element_count(spec.shape)) * size_of(spec.dtype);
+      }
+      peak = std::max(peak, live);
+      for (const int slot : step.last_uses) live -= std::exchange(held[slot], 0);
+    }
+  }
+
+  double peak = 0;
+  double peak_before_last_step = 0;  ///< That one may write into the caller's outputs.
+};
+
 constinit thread_local bool cache_is_gone = false;
 
-struct ThreadCache : LruCache<const CallList> {
+struct ThreadCache : LruCache<const SizedList> {
   ThreadCache() : LruCache(kCachedListsPerThread) {}
   ~ThreadCache() { cache_is_gone = true; }
 };
@@ -36,18 +58,10 @@ Arrays outputs_made_by(const CallList::Step& step, const CallList& list, ArraySp
   return targets;
 }
 
-}  // namespace
-
-ArraySpecs CallList::result_specs() const {
-  ArraySpecs specs;
-  for (const int slot : results) specs.push_back(slots[slot].spec);
-  return specs;
-}
-
-std::shared_ptr<const CallList> cached_expansion(const DeclarableOp& op, ArraySpan inputs, const Args& args,
+std::shared_ptr<const SizedList> sized_expansion(const DeclarableOp& op, ArraySpan inputs, const Args& args,
                                                  Device device) {
   const auto make = [&] {
-    return std::make_shared<const CallList>(
+    return std::make_shared<const SizedList>(
         expand(inputs, device, [&](ArraySpan traced) { return dispatch(op, traced, args); }));
   };
   if (cache_is_gone) return make();  // a destructor that runs as the thread ends
@@ -58,11 +72,33 @@ std::shared_ptr<const CallList> cached_expansion(const DeclarableOp& op, ArraySp
   key.add(static_cast<int64_t>(detail::kernel_generation()));
   key.add(args);
   for (const NDArray& input : inputs) key.add_spec(input);
-  std::shared_ptr<const CallList> list = cache.find(key);
+  std::shared_ptr<const SizedList> list = cache.find(key);
   if (!list) {
     list = make();
     cache.insert(key, list, weight_of(*list));
   }
+  return list;
+}
+
+}  // namespace
+
+ArraySpecs CallList::result_specs() const {
+  ArraySpecs specs;
+  for (const int slot : results) specs.push_back(slots[slot].spec);
+  return specs;
+}
+
+std::shared_ptr<const CallList> cached_expansion(const DeclarableOp& op, ArraySpan inputs, const Args& args,
+                                                 Device device) {
+  return sized_expansion(op, inputs, args, device);
+}
+
+std::shared_ptr<const CallList> expansion_that_fits(const DeclarableOp& op, ArraySpan inputs, const Args& args,
+                                                    Device device, bool has_outputs) {
+  std::shared_ptr<const SizedList> list = sized_expansion(op, inputs, args, device);
+  const double needed = has_outputs ? list->peak_before_last_step : list->peak;
+  // A small list fails soon enough by itself.
+  if (needed > 0x1p20 && device.is_cpu()) require_host_memory(needed);
   return list;
 }
 

@@ -3,9 +3,10 @@
 #include "array/array_access.h"
 #include "ndops/ops/registry.h"
 #include "ops/binding.h"
-#include "ops/call_list.h"
 #include "ops/execution.h"
+#include "ops/list_memory.h"
 #include "ops/op_rules.h"
+#include "ops/shared_elements.h"
 #include "ops/shortcut.h"
 #include "ops/tape.h"
 
@@ -34,12 +35,10 @@ void check_outputs(const ArraySpecs& results, ArraySpan outputs) {
     if (outputs[k].dtype() != results[k].dtype || !(outputs[k].shape() == results[k].shape)) {
       fail("output ", k, " is ", outputs[k].spec(), " but the result is ", results[k]);
     }
-    for (std::size_t other = 0; other < k; ++other) {
-      const bool same = outputs[k].size() > 0 && outputs[k].shares_buffer_with(outputs[other]) &&
-                        outputs[other].size() > 0 &&
-                        ArrayAccess::byte_offset(outputs[k]) == ArrayAccess::byte_offset(outputs[other]);
-      require(!same, "outputs ", other, " and ", k, " are the same memory");
-    }
+  }
+  if (outputs.size() < 2) return;
+  if (const auto pair = find_shared_elements(outputs)) {
+    fail("outputs ", pair->first, " and ", pair->second, " have elements in the same memory");
   }
 }
 
@@ -105,7 +104,7 @@ Arrays run(const DeclarableOp& op, ArraySpan inputs, const Args& args, ArraySpan
   if (op.schema().returns_view || op.schema().reads_values) {
     return return_or_deliver(run_directly(op, inputs, args, device), outputs);
   }
-  const std::shared_ptr<const CallList> list = cached_expansion(op, inputs, args, device);
+  const std::shared_ptr<const CallList> list = expansion_that_fits(op, inputs, args, device, !outputs.empty());
   if (!outputs.empty()) check_outputs(list->result_specs(), outputs);
   Arrays results = replay(*list, inputs, device, outputs);
   if (!rules.loose_results) make_independent(results, device);

@@ -72,6 +72,12 @@ void launch_staged(const Kernel& kernel, const KernelCall& call, const NeedsInpu
   }
 }
 
+/// Memory bounds the work on a stored array. Nothing else does on a broadcast view, which might take years to read.
+[[gnu::noinline]] void check_readable(const ArrayView& input) {
+  require(!input.info->may_overlap_itself(), "a broadcast view of shape ", input.shape(), " has too many elements to ",
+          "read; it must have fewer than 2^40");
+}
+
 void stage_and_run(const Kernel& kernel, const KernelCall& call, bool may_overlap) {
   const auto unsuitable = [&](const ArrayView& view, bool takes_strides) {
     return view.defined() &&
@@ -117,6 +123,9 @@ const Kernel& kernel_of(const DeclarableOp& op, Device device) {
 void launch(const Kernel& kernel, const KernelCall& call, bool may_overlap) {
   const auto is_empty = [](const ArrayView& view) { return view.size() == 0; };
   if (!kernel.runs_on_empty && std::all_of(call.outputs.begin(), call.outputs.end(), is_empty)) return;
+  for (const ArrayView& input : call.inputs) {
+    if (input.defined() && input.size() >= int64_t{1} << 40U) check_readable(input);
+  }
   const auto body = [&] { stage_and_run(kernel, call, may_overlap); };
   if (call.device.is_cpu()) {
     body();

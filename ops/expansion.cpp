@@ -14,11 +14,24 @@ namespace {
 using detail::ArrayAccess;
 
 constexpr int kDeepestNesting = 256;
+constexpr int kMostCalls = 10'000'000;
+
+/// The composites that the thread is inside, of any expander, and the calls made since it entered the outermost.
+constinit thread_local int open_bodies = 0;
+constinit thread_local int calls_in_bodies = 0;
+
+void count_call() {
+  calls_in_bodies = open_bodies == 0 ? 0 : std::min(calls_in_bodies, kMostCalls) + 1;
+  require(calls_in_bodies <= kMostCalls, "it unrolls into more than ", kMostCalls, " calls");
+}
 
 class Nesting {
  public:
-  explicit Nesting(int& depth) : depth_(++depth) {}
-  ~Nesting() { --depth_; }
+  explicit Nesting(int& depth) : depth_(++depth) { ++open_bodies; }
+  ~Nesting() {
+    --depth_;
+    --open_bodies;
+  }
 
  private:
   int& depth_;
@@ -56,6 +69,7 @@ void Expander::abandon_part() {
 }
 
 Arrays Expander::record(const DeclarableOp& op, ArraySpan inputs, const Args& args) {
+  count_call();
   if (depth_ == 0) outermost_ = &op;
   if (std::optional<Arrays> results = narrowed(op, inputs, args)) return std::move(*results);
   const auto has_fused_kernel = [&] {

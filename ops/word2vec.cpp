@@ -3,6 +3,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "array/memory_ceiling.h"
 #include "ops/compute_type.h"
 
 namespace ndops {
@@ -148,6 +149,7 @@ void train_words(const KernelCall& call, std::size_t first_table, const WordBatc
   if (batch.size > 0) check_batch(batch, call.inputs.subspan(first_table));
   const std::span<const ArrayView> tables = call.outputs.subspan(first_table);
   visit_real_type(tables[0].dtype(), [&]<class T>() {
+    require_host_memory(2.0 * sizeof(T) * static_cast<double>(tables[0].shape()[1]));  // the table may have no rows
     Trainer<T> trainer(tables, tables.back(), tables[0].shape()[1]);
     copy_inputs(call);
     for (int64_t example = 0; example < batch.size; ++example) trainer.train(batch, example);

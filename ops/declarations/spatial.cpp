@@ -197,6 +197,10 @@ class Dilation {
       paddings.append(IntSpan{std::min(before, travel), std::min(sliding_.pad_after[axis], travel)});
     }
     paddings.append(IntSpan{0, 0});
+    const auto taps_along = [&](int axis) { return std::max<int64_t>(end[axis] - first[axis], 1); };
+    constexpr int64_t kMostTaps = 100'000;  // each adds calls to the call list
+    require(taps_along(0) <= kMostTaps / taps_along(1), "the window may have at most ", kMostTaps,
+            " taps, but the weights have shape ", w_.shape());
     const NDArray padded = paddings == Dims::filled(8, 0) ? x_ : pad(x_, paddings, PadMode::kConstant, kLowest);
     const auto offset = [&](int axis, int64_t tap) {
       return (tap * sliding_.dilations[axis]) - sliding_.pad_before[axis] + paddings[2 * (axis + 1)];

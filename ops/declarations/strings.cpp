@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "array/fork_guard.h"
+#include "array/memory_ceiling.h"
 #include "ops/built_in_ops.h"
 
 namespace ndops {
@@ -149,10 +150,13 @@ NDArray strings_to_array(const std::vector<std::string>& strings) {
 
 std::vector<std::string> array_to_strings(const NDArray& array) {
   check_strings(array);
+  // An array without bytes can stand for any number of empty strings.
+  const int64_t count = element_count(shape_of_strings(array));
+  require_host_memory((static_cast<double>(count) * sizeof(std::string)) + static_cast<double>(array.size()));
   std::string bytes(array.size(), '\0');
   array.read(bytes.data(), bytes.size());
   const auto width = static_cast<std::size_t>(array.extent(-1));
-  Strings strings(element_count(shape_of_strings(array)));
+  Strings strings(count);
   for (std::size_t k = 0; k < strings.size(); ++k) {
     strings[k] = bytes.substr(k * width, width);
     strings[k].resize(strings[k].find_last_not_of('\0') + 1);

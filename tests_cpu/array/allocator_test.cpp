@@ -1,3 +1,5 @@
+#include <sys/sysinfo.h>
+
 #include <atomic>
 #include <cstring>
 #include <map>
@@ -213,6 +215,18 @@ TEST(HostAllocator, WarmLoopTakesNothingFromTheSystem) {
   const std::uint64_t before = host_allocator().stats().system_allocations;
   for (int k = 0; k < 100; ++k) NDArray::zeros({4, 4});
   EXPECT_EQ(host_allocator().stats().system_allocations, before);
+}
+
+// Linux grants each of them, and would kill the process as it filled them.
+TEST(HostAllocator, ArraysThatTogetherPassTheMachinesMemoryAreOutOfMemory) {
+  struct sysinfo machine{};
+  ASSERT_EQ(sysinfo(&machine), 0);
+  const auto half = static_cast<int64_t>((machine.totalram + machine.totalswap) * machine.mem_unit / 2);
+  const auto hold_three = [&] {
+    Arrays held;
+    for (int k = 0; k < 3; ++k) held.push_back(NDArray::empty({half}, kUInt8));
+  };
+  EXPECT_TRUE(throws_error(hold_three, ErrorCode::kOutOfMemory, {"out of memory"}));
 }
 
 TEST(HostAllocator, ArrayLargerThanTheAddressSpaceIsOutOfMemory) {
