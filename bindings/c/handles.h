@@ -54,6 +54,10 @@ enum class Tag : std::uint32_t {
   kTrainer = 0x6e645472,
 };
 
+/// Frees the memory once the thread has released 16 more handles. Until then a use of this one, or a second release, is
+/// recognised; the pool would give the memory to the very next handle.
+void retire_handle(void* block, std::size_t bytes) noexcept;
+
 /// Every handle starts with a tag, so that one of another type, as a foreign-function interface may pass, is refused.
 template <Tag kOwnTag>
 struct Handle {
@@ -66,7 +70,7 @@ struct Handle {
 
   // NOLINTNEXTLINE(misc-new-delete-overloads): the pool needs the size, so only the sized delete exists
   static void* operator new(std::size_t bytes) { return detail::pool_allocate(bytes); }
-  static void operator delete(void* block, std::size_t bytes) noexcept { detail::pool_release(block, bytes); }
+  static void operator delete(void* block, std::size_t bytes) noexcept { retire_handle(block, bytes); }
 
   volatile Tag tag = kTag;  // volatile, or the destructor's store would be dropped
 };

@@ -101,6 +101,15 @@ TEST(CMisuse, ReleasingNullDoesNothing) {
   EXPECT_EQ(values_of(make({}, {1})), Values{1});
 }
 
+TEST(CMisuse, AHandleThatWasJustReleasedIsRefusedAndReleasingItAgainDoesNothing) {
+  ndops_array* released = make({}, {1});
+  const Array next = make({}, {2});
+  Array copy;
+  EXPECT_TRUE(fails(ndops_array_share(released, &copy), "has been released"));
+  ndops_array_release(released);
+  EXPECT_EQ(values_of(next), Values{2});
+}
+
 TEST(CMisuse, BadShapesCountsAndKindsAreNamed) {
   Array x;
   const Longs huge = {int64_t{1} << 40, int64_t{1} << 40};
