@@ -22,7 +22,7 @@ else
 BINDING_FLAGS := $(NO_BINDINGS)
 endif
 
-.PHONY: help demo lenet build test fuzz models jar package test-install bench bench-kernels bench-bindings bench-csv bench-tables docs gpu-bundle lint format clean
+.PHONY: help demo lenet build test test-malformed fuzz models jar package test-install bench bench-kernels bench-bindings bench-csv bench-tables docs gpu-bundle lint format clean
 # The targets share one build folder.
 .NOTPARALLEL:
 
@@ -32,6 +32,7 @@ help:
 	@echo "make build    build the library, the ndops command, the bindings, examples, tests and benchmarks"
 	@echo "make test     build everything and run the tests (ARGS goes to ctest)"
 	@echo "make fuzz     fuzz each file parser for FUZZ_SECONDS, 600 by default (ARGS picks parsers)"
+	@echo "make test-malformed  make 300,000 malformed calls under the sanitizers (SEED picks others)"
 	@echo "make models   fetch real models, and check them and PyTorch's exports (needs 8 GB; ARGS goes to pytest)"
 	@echo "make jar      build $(BUILD_DIR)/java/ndops.jar"
 	@echo "make package  build a .deb and a self-contained tarball in $(BUILD_DIR)/packages"
@@ -78,6 +79,12 @@ fuzz:
 	cmake --preset asan
 	cmake --build --preset asan --parallel $(JOBS) --target ndops_fuzz
 	fuzz/run.py build/asan $(ARGS) --seconds $(FUZZ_SECONDS) --jobs $(JOBS)
+
+test-malformed:
+	@tools/install_packages.sh build test sanitizers
+	cmake --preset asan
+	cmake --build --preset asan --parallel $(JOBS) --target registry_tests bindings_tests
+	tests_cpu/malformed_calls.sh build/asan $(SEED)
 
 models:
 	@tools/install_packages.sh build python

@@ -1,31 +1,10 @@
 // Spoils a sample in one way at a time.
 
-#include <limits>
-
-#include "ndops/array/allocator.h"
+#include "faults.h"
 #include "trial.h"
 
 namespace ndops::checks {
 namespace {
-
-constexpr int64_t kMost = std::numeric_limits<int64_t>::max();
-constexpr int64_t kLeast = std::numeric_limits<int64_t>::min();
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-
-constexpr std::array<int64_t, 11> kBadIntegers = {
-    0, -1, -2, -50, 50, (int64_t{1} << 31) - 1, int64_t{1} << 31, int64_t{1} << 40, -(int64_t{1} << 40), kMost, kLeast};
-constexpr std::array kBadFloats = {0.0,   -1.5,   0x1p31, 0x1p40,    0x1p63,    -0x1p63,
-                                   1e300, 1e-300, kNan,   kInfinity, -kInfinity};
-
-/// Makes a huge result fail at once, instead of filling the machine's memory.
-class LowMemoryLimit {
- public:
-  LowMemoryLimit() { host_allocator().set_limit(host_allocator().stats().live_bytes + (std::size_t{16} << 20U)); }
-  LowMemoryLimit(const LowMemoryLimit&) = delete;
-  LowMemoryLimit& operator=(const LowMemoryLimit&) = delete;
-  ~LowMemoryLimit() { host_allocator().set_limit(0); }
-};
 
 /// The array with its last element replaced, which a kernel that checks as it goes reaches after writing the rest.
 NDArray with_last_element(const NDArray& array, DataType dtype, Scalar value) {
@@ -136,7 +115,7 @@ class Spoiler {
 }  // namespace
 
 Report check_spoiled_calls(const DeclarableOp& op, const Options& /*options*/) {
-  const LowMemoryLimit limit;
+  const LowMemoryLimit limit(std::size_t{16} << 20U);
   return for_each_sample(op, [](const Trial& trial) {
     const Spoiler spoiler(trial);
     spoiler.spoil_arguments();

@@ -2,21 +2,13 @@
 
 #include <algorithm>
 
+#include "faults.h"
 #include "ndops/ops/random.h"
 #include "ndops/ops/registry.h"
 #include "ndops/ops/sample.h"
 
 namespace ndops::checks {
 namespace {
-
-/// A spoiled call can yield a broadcast view with more elements than could ever be visited.
-bool are_small(const ArraySpecs& specs) {
-  return std::ranges::all_of(specs, [](const ArraySpec& spec) {
-    double cells = 1;
-    for (const int64_t extent : spec.shape) cells *= static_cast<double>(std::max<int64_t>(extent, 1));
-    return cells <= 1 << 14;
-  });
-}
 
 const InputSchema* declared_input(const OpSchema& schema, const Arrays& arrays, std::size_t position) {
   if (!arrays[position].defined() || schema.array_roles.empty()) return nullptr;
@@ -28,15 +20,6 @@ const InputSchema* declared_input(const OpSchema& schema, const Arrays& arrays, 
   // An integer array after many floating ones is an argument that an adapter takes out, like concat's axis.
   const bool is_odd = is_integer(arrays[position].dtype()) && is_floating(arrays[role_position].dtype());
   return input.arity == Arity::kMany && !is_odd ? &input : nullptr;
-}
-
-/// The least precise floating type among the arrays.
-DataType coarsest_type(ArraySpan arrays) {
-  DataType coarsest = kFloat64;
-  for (const NDArray& array : arrays) {
-    if (array.defined() && tolerance_of(array.dtype()) > tolerance_of(coarsest)) coarsest = array.dtype();
-  }
-  return coarsest;
 }
 
 }  // namespace
@@ -112,15 +95,7 @@ void Trial::execute(const OpArgsHolder& call, ArraySpan outputs) const {
   op_.execute(call, outputs);
 }
 
-Outcome Trial::attempt(const std::function<Arrays()>& run) const {
-  try {
-    return {run(), std::nullopt};
-  } catch (const Error& error) {
-    const bool names_the_op = std::string_view(error.what()).starts_with(op_.getOpName() + ": ");
-    expect(names_the_op && !error.cause().empty(), "its error must be the op's name and a cause: ", error.what());
-    return {{}, error};
-  }
-}
+Outcome Trial::attempt(const std::function<Arrays()>& run) const { return attempt_call(op_, run); }
 
 Outcome Trial::attempt(const OpArgsHolder& call) const {
   return attempt([&] { return evaluate(call); });
@@ -137,7 +112,7 @@ Outcome Trial::expect_consistent(const OpArgsHolder& call, const ArraySpecs& fal
     if (inferred.error) throw Mismatch(text("it gave a result, but shape inference threw: ", inferred.error->what()));
     expect_specs(specs, evaluated.results);
   }
-  if (!are_small(specs)) return evaluated;
+  if (!std::ranges::all_of(specs, is_small, &ArraySpec::shape)) return evaluated;
 
   const GuardedOutputs outputs(specs, Layout::kContiguous);
   const Outcome executed = attempt([&] {
@@ -171,6 +146,16 @@ void Trial::vary(const std::string& variation, const std::function<void()>& body
   }
 }
 
+Outcome attempt_call(const DeclarableOp& op, const std::function<Arrays()>& run) {
+  try {
+    return {run(), std::nullopt};
+  } catch (const Error& error) {
+    const bool names_the_op = std::string_view(error.what()).starts_with(op.getOpName() + ": ");
+    expect(names_the_op && !error.cause().empty(), "its error must be the op's name and a cause: ", error.what());
+    return {{}, error};
+  }
+}
+
 const DeclarableOp& forward_op_of(const DeclarableOp& op) {
   return op.schema().derived_from.empty() ? op : find_op(op.schema().derived_from);
 }
@@ -189,6 +174,14 @@ Report for_each_sample(const DeclarableOp& op, const std::function<void(const Tr
 
 Report for_each_plain_sample(const DeclarableOp& op, const std::function<void(const Trial&)>& check) {
   return op.schema().uses_lists ? Report() : for_each_sample(op, check);
+}
+
+DataType coarsest_type(ArraySpan arrays) {
+  DataType coarsest = kFloat64;
+  for (const NDArray& array : arrays) {
+    if (array.defined() && tolerance_of(array.dtype()) > tolerance_of(coarsest)) coarsest = array.dtype();
+  }
+  return coarsest;
 }
 
 void restart_random_stream() { set_seed(2718); }

@@ -63,7 +63,6 @@ class Trial {
 
   Arrays evaluate(const OpArgsHolder& call) const;
   void execute(const OpArgsHolder& call, ArraySpan outputs) const;
-  /// Catches an Error, which must name the op.
   Outcome attempt(const std::function<Arrays()>& run) const;
   Outcome attempt(const OpArgsHolder& call) const;
   /// For a call that may be refused: evaluating it, executing it and inferring its shapes must agree, and a refusal
@@ -82,11 +81,16 @@ class Trial {
   std::vector<bool> is_real_;
 };
 
+/// Catches an Error, which must name the op.
+Outcome attempt_call(const DeclarableOp& op, const std::function<Arrays()>& run);
+
 const DeclarableOp& forward_op_of(const DeclarableOp& op);
 Report for_each_sample(const DeclarableOp& op, const std::function<void(const Trial&)>& check);
 /// For a check that copies or rearranges the sample's arrays, which a list can't be. It passes over ops on lists.
 Report for_each_plain_sample(const DeclarableOp& op, const std::function<void(const Trial&)>& check);
 
+/// The least precise floating type among the arrays.
+DataType coarsest_type(ArraySpan arrays);
 void restart_random_stream();
 /// The call on C-contiguous copies of its arrays.
 OpArgsHolder with_own_arrays(OpArgsHolder call);

@@ -117,6 +117,16 @@ std::vector<Case> load_cases(const std::filesystem::path& folder) {
   return cases;
 }
 
+std::filesystem::path libnd4j_folder() {
+  const char* const shared = std::getenv("NDOPS_SHARED_DIR");
+  return std::filesystem::path(shared != nullptr ? shared : NDOPS_SOURCE_DIR "/../shared") / "libnd4j";
+}
+
+std::string why_libnd4j_is_skipped() {
+  return text("libnd4j's recorded calls aren't at ", libnd4j_folder().string(),
+              "; NDOPS_SHARED_DIR names their parent folder");
+}
+
 std::optional<std::string> fault_in(const Case& recorded) {
   for (const checks::Layout layout : {checks::Layout::kContiguous, checks::Layout::kFortran, checks::Layout::kMixed}) {
     if (const auto fault = fault_in_layout(recorded, layout)) return text("on ", layout, " inputs: ", *fault);

@@ -31,6 +31,10 @@ Case parse_case(const std::string& line);
 /// The cases of every .jsonl file in the folder.
 std::vector<Case> load_cases(const std::filesystem::path& folder);
 
+/// Where libnd4j's tables and recorded calls are, if the machine has them.
+std::filesystem::path libnd4j_folder();
+std::string why_libnd4j_is_skipped();
+
 /// Runs the case on contiguous and on strided inputs, and says what is wrong, if anything. The results must have the
 /// recorded number, types and shapes, equal integers, NaN and infinities in the same places, and elsewhere
 /// |got - want| <= tol * (|want| + 0.1 * max|want| + 0.01), where the maximum leaves out values above 1e30.

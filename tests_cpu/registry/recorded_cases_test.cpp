@@ -58,18 +58,8 @@ TEST(ReferenceCases, CoverEveryOpThatIsNotDerived) {
 class Libnd4j : public testing::Test {
  protected:
   void SetUp() override {
-    const char* const shared = std::getenv("NDOPS_SHARED_DIR");
-    folder_ = std::filesystem::path(shared != nullptr ? shared : NDOPS_SOURCE_DIR "/../shared") / "libnd4j";
-    if (!std::filesystem::is_directory(folder_)) {
-      GTEST_SKIP() << "libnd4j's recorded calls aren't at " << folder_
-                   << "; NDOPS_SHARED_DIR names their parent folder";
-    }
+    if (!std::filesystem::is_directory(libnd4j_folder())) GTEST_SKIP() << why_libnd4j_is_skipped();
   }
-
-  const std::filesystem::path& folder() const { return folder_; }
-
- private:
-  std::filesystem::path folder_;
 };
 
 TEST_F(Libnd4j, RecordedCallsGiveTheSameResultsApartFromTheListedDifferences) {
@@ -82,7 +72,7 @@ TEST_F(Libnd4j, RecordedCallsGiveTheSameResultsApartFromTheListedDifferences) {
   int passed = 0;
   int run = 0;
   std::set<std::string> ops_run;
-  for (const Case& recorded : load_cases(folder() / "cases")) {
+  for (const Case& recorded : load_cases(libnd4j_folder() / "cases")) {
     const bool is_listed = differences.erase(recorded.id) > 0;
     if (!is_selected(find_op(recorded.op))) continue;
     const std::optional<std::string> fault = fault_in(recorded);
@@ -97,7 +87,7 @@ TEST_F(Libnd4j, RecordedCallsGiveTheSameResultsApartFromTheListedDifferences) {
 }
 
 TEST_F(Libnd4j, OpsAreFoundByTheirNamesAliasesAndHashes) {
-  const std::vector<Row> rows = read_table(folder() / "ops.tsv");
+  const std::vector<Row> rows = read_table(libnd4j_folder() / "ops.tsv");
   ASSERT_FALSE(rows.empty());
   for (const Row& row : rows) {
     const std::string& name = row.at("name");
@@ -115,7 +105,7 @@ TEST_F(Libnd4j, OpsAreFoundByTheirNamesAliasesAndHashes) {
 }
 
 TEST_F(Libnd4j, EveryNameInTheLegacyTablesIsAnOpOrAnAlias) {
-  const std::vector<Row> rows = read_table(folder() / "legacy_ops.tsv");
+  const std::vector<Row> rows = read_table(libnd4j_folder() / "legacy_ops.tsv");
   ASSERT_FALSE(rows.empty());
   for (const Row& row : rows) {
     EXPECT_NE(registered(row.at("name")), nullptr) << row.at("name") << " of " << row.at("table");
