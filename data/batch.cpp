@@ -2,6 +2,7 @@
 #include "array/compute_alone.h"
 #include "data/batch_state.h"
 #include "data/convert.h"
+#include "data/reader_parts.h"
 #include "data/shuffle.h"
 #include "ops/own_random_stream.h"
 
@@ -71,9 +72,7 @@ void Batch::State::fill(const Reader& reader, IntSpan sample_indices, bool for_t
   const int64_t count = std::ssize(sample_indices);
   require(count <= capacity, "the batch has room for ", capacity, " samples, not for ", count);
   const int64_t available = reader.sample_count();
-  for (const int64_t index : sample_indices)
-    require(index >= 0 && index < available, "sample ", index, " is out of range for a reader of ", available,
-            " samples");
+  for (const int64_t index : sample_indices) check_sample_index(index, available);
   is_training = for_training;
   if (channel) channel->wait_for_host_memory();
   for (std::size_t k = 0; k < parts.size(); ++k) {

@@ -5,19 +5,14 @@
 #include "graph/program.h"
 #include "ndops/ops/registry.h"
 #include "ops/binding.h"
+#include "ops/extents.h"
 
 namespace ndops {
 namespace {
 
-Dims long_axes(IntSpan shape) {
-  Dims kept;
-  std::ranges::copy_if(shape, std::back_inserter(kept), [](int64_t extent) { return extent != 1; });
-  return kept;
-}
-
 /// The numbers' shape as the input needs it. A model may take samples flattened, or with more axes of one element.
 Dims shape_for(const ValueInfo& input, const Dims& own) {
-  if (long_axes(own).empty()) return {};
+  if (without_unit_axes(own).empty()) return {};
   if (!input.shape.has_rank()) return own;
   Dims row;
   for (int axis = 1; axis < input.shape.rank(); ++axis) {
@@ -25,7 +20,9 @@ Dims shape_for(const ValueInfo& input, const Dims& own) {
     row.push_back(extent.is_known() ? extent.least() : -1);
   }
   const bool is_as_long = std::ranges::count(row, -1) == 0 && element_count(row) == element_count(own);
-  if (is_as_long && (own.size() == 1 || long_axes(row).size() == 1 || long_axes(row) == long_axes(own))) return row;
+  if (is_as_long &&
+      (own.size() == 1 || without_unit_axes(row).size() == 1 || without_unit_axes(row) == without_unit_axes(own)))
+    return row;
   require(broadcasts_to(own, row), "a standardisation of shape ", IntSpan(own), " doesn't fit the rows of input '",
           input.name, "', whose shape is ", input.shape);
   return own;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ops/extents.h"
 #include "ops/primitives.h"
 
 namespace ndops {
@@ -30,13 +31,6 @@ class AxisGroup {
     Dims shape = shape_;
     for (const int64_t axis : axes_) shape[axis] = 1;
     return shape;
-  }
-
-  /// The permutation of axes that undoes another.
-  static Dims inverse_order(IntSpan order) {
-    Dims inverse = order;
-    for (int64_t k = 0; k < std::ssize(order); ++k) inverse[order[k]] = k;
-    return inverse;
   }
 
  private:

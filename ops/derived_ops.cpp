@@ -3,6 +3,7 @@
 #include "ndops/ops/reductions.h"
 #include "ops/binding.h"
 #include "ops/dispatch.h"
+#include "ops/inner_ops.h"
 #include "ops/op_rules.h"
 #include "ops/primitives.h"
 #include "ops/tape.h"
@@ -198,10 +199,7 @@ const DeclarableOp& vjp_op(const DeclarableOp& op) {
   std::call_once(op.rules().vjp_is_made, [&] {
     OpSchema schema = derived_schema(op, kVjpSuffix, [](const InputSchema& /*input*/) { return false; });
     schema.doc = text("One backward step through ", op.getOpName(), ".");
-    schema.inputs = {{.name = "arrays", .arity = Arity::kMany, .allows_gaps = true}};
-    schema.array_roles = {{false, 0}};
-    schema.outputs = {"gradients"};
-    schema.has_many_outputs = true;
+    take_any_arrays(schema, "gradients");
     schema.args.push_back({.name = text("wanted_of_", op.getOpName()), .kind = ArgKind::kInts, .least = 0, .most = 1});
     auto rules = derived_rules(op);
     rules->loose_results = true;

@@ -1,6 +1,7 @@
 #include "ops/inlined_ops.h"
 
 #include "ndops/ops/lists.h"
+#include "ops/inner_ops.h"
 #include "ops/op_rules.h"
 
 namespace ndops {
@@ -9,11 +10,8 @@ namespace {
 const DeclarableOp& make_inlined_op(OpSchema schema, Rule<Arrays> body) {
   schema.differentiable = true;
   schema.returns_view = true;
-  schema.has_many_outputs = true;
   schema.reads_values = true;
-  schema.inputs = {{.name = "arrays", .arity = Arity::kMany, .allows_gaps = true}};
-  schema.array_roles = {{false, 0}};
-  schema.outputs = {"results"};
+  take_any_arrays(schema);
   auto rules = std::make_unique<detail::OpRules>();
   rules->is_inlined = true;
   rules->body = std::move(body);

@@ -4,15 +4,19 @@
 
 namespace ndops {
 
+void take_any_arrays(OpSchema& schema, const char* results) {
+  schema.inputs = {{.name = "arrays", .arity = Arity::kMany, .allows_gaps = true}};
+  schema.array_roles = {{false, 0}};
+  schema.outputs = {results};
+  schema.has_many_outputs = true;
+}
+
 const DeclarableOp& make_inner_op(InnerOp op) {
   OpSchema schema;
   schema.name = std::move(op.name);
   schema.differentiable = true;
-  schema.has_many_outputs = true;
-  schema.inputs = {{.name = "arrays", .arity = Arity::kMany, .allows_gaps = true}};
-  schema.array_roles = {{false, 0}};
   schema.args = std::move(op.args);
-  schema.outputs = {"results"};
+  take_any_arrays(schema);
   auto rules = std::make_unique<detail::OpRules>();
   rules->body = std::move(op.body);
   rules->derivative = std::move(op.derivative);

@@ -4,6 +4,9 @@
 
 namespace ndops {
 
+/// Declares any number of inputs, some of which may be undefined, and any number of results under that name.
+void take_any_arrays(OpSchema& schema, const char* results = "results");
+
 struct InnerOp {
   std::string name;
   std::vector<ArgSchema> args;

@@ -27,10 +27,6 @@ NDArray positions_on(PixelGrid grid, int64_t count, double step, DataType dtype)
   return grid == PixelGrid::kHalfPixel ? centres - 0.5 : centres;
 }
 
-NDArray clamped_pixels(const NDArray& positions, int64_t extent) {
-  return minimum(maximum(positions.as_type(kInt64), 0), extent - 1);
-}
-
 NDArray nearest_pixels(int64_t from, int64_t to, const Resampling& how) {
   // Ties fall as they do in TensorFlow, PyTorch and libnd4j only in float32.
   const NDArray at = positions_on(how.grid, to, step_between(from, to, how.align_corners), kFloat32);

@@ -51,6 +51,10 @@ NDArray apply_taps(const NDArray& x, int axis, Taps taps) {
   return reshaped(taps.weights.defined() ? weighted_sum(lines, taps) : take(lines, taps.pixels, 1), shape);
 }
 
+NDArray clamped_pixels(const NDArray& positions, int64_t extent) {
+  return minimum(maximum(positions.as_type(kInt64), 0), extent - 1);
+}
+
 NDArray cubic_filter(const NDArray& distance, double b, double c) {
   const NDArray inner =
       (square(distance) * ((distance * (12 - (9 * b) - (6 * c))) + ((12 * b) + (6 * c) - 18))) + (6 - (2 * b));

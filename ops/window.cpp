@@ -1,12 +1,11 @@
 #include "ops/window.h"
 
 #include "ndops/ops/elementwise.h"
+#include "ops/extents.h"
 #include "ops/primitives.h"
 
 namespace ndops {
 namespace {
-
-int64_t reach_of(int64_t window, int64_t dilation) { return checked_add(checked_multiply(window - 1, dilation), 1); }
 
 std::string name_for_axis(const char* name, int axis, int rank) {
   return rank == 1 ? std::string(name) : text(name, std::array{"_d", "_h", "_w"}.at(axis + 3 - rank));
@@ -38,9 +37,9 @@ Dims Sliding::output_extents(IntSpan input, IntSpan window) const {
   for (std::size_t axis = 0; axis < input.size(); ++axis) {
     require(window[axis] > 0, "the window ", window, " is empty");
     const int64_t padded = checked_add(input[axis], pad_before[axis] + pad_after[axis]);
-    const int64_t reach = reach_of(window[axis], dilations[axis]);
-    require(reach <= padded, "the window ", window, " with dilation ", IntSpan(dilations), " doesn't fit the input's ",
-            input, " with padding ", IntSpan(pad_before), " and ", IntSpan(pad_after));
+    const int64_t reach = dilated_extent(window[axis], dilations[axis]);
+    require(reach <= padded, "the window ", window, " with dilation ", dilations, " doesn't fit the input's ", input,
+            " with padding ", pad_before, " and ", pad_after);
     output.push_back(((padded - reach) / strides[axis]) + 1);
   }
   return output;
@@ -49,7 +48,7 @@ Dims Sliding::output_extents(IntSpan input, IntSpan window) const {
 Sliding make_sliding(IntSpan input, IntSpan window, IntSpan strides, IntSpan pads, IntSpan dilations, Padding padding) {
   Sliding sliding{strides, dilations, pads, pads};
   for (std::size_t axis = 0; axis < input.size() && padding != Padding::kValid; ++axis) {
-    const int64_t reach = reach_of(std::max<int64_t>(window[axis], 1), dilations[axis]);
+    const int64_t reach = dilated_extent(std::max<int64_t>(window[axis], 1), dilations[axis]);
     const int64_t last_start = input[axis] > 0 ? (input[axis] - 1) / strides[axis] * strides[axis] : -1;
     const int64_t total =
         padding == Padding::kSame ? std::max<int64_t>(checked_add(last_start, reach) - input[axis], 0) : reach - 1;

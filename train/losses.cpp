@@ -5,19 +5,12 @@
 #include "ndops/ops/nn.h"
 #include "ndops/ops/reductions.h"
 #include "ndops/ops/shapes.h"
+#include "ops/extents.h"
 #include "ops/primitives.h"
 #include "ops/selection.h"
 
 namespace ndops {
 namespace {
-
-Dims without_unit_axes(IntSpan shape) {
-  Dims kept;
-  for (const int64_t extent : shape) {
-    if (extent != 1) kept.push_back(extent);
-  }
-  return kept;
-}
 
 bool has_shape(const NDArray& target, IntSpan shape) {
   return without_unit_axes(target.shape()) == without_unit_axes(shape);

@@ -5,6 +5,7 @@
 #include "graph/requests.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/reductions.h"
+#include "ops/extents.h"
 
 namespace ndops {
 namespace {
@@ -29,14 +30,10 @@ void follow_input(Slot& slot, const ValueInfo& input, const Reader& reader) {
   const std::optional<Dims> row = row_shape_of(input);
   if (slot.shape || !row || element_count(*row) != values_in(slot, reader)) return;
   // Reading [28,28,3] as [3,28,28] would scramble an image.
-  const auto long_axes = [](IntSpan shape) {
-    Dims kept;
-    std::ranges::copy_if(shape, std::back_inserter(kept), [](int64_t extent) { return extent != 1; });
-    return kept;
-  };
-  const Dims own =
-      slot.source == Slot::Source::kDatum && slot.columns.empty() ? long_axes(reader.sample_spec().shape) : Dims{};
-  if (own.size() <= 1 || long_axes(*row).size() <= 1 || own == long_axes(*row)) slot.shape = row;
+  const Dims own = slot.source == Slot::Source::kDatum && slot.columns.empty()
+                       ? without_unit_axes(reader.sample_spec().shape)
+                       : Dims{};
+  if (own.size() <= 1 || without_unit_axes(*row).size() <= 1 || own == without_unit_axes(*row)) slot.shape = row;
 }
 
 }  // namespace

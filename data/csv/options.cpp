@@ -1,11 +1,11 @@
 #include <algorithm>
-#include <charconv>
 #include <limits>
 #include <utility>
 #include <variant>
 
 #include "data/csv/records.h"
 #include "data/csv/table.h"
+#include "data/option_text.h"
 
 namespace ndops {
 namespace {
@@ -65,16 +65,8 @@ Texts list_items(std::string_view name, std::string_view value) {
 
 template <class T>
 T parsed(std::string_view name, std::string_view value) {
-  if constexpr (std::is_same_v<T, std::optional<bool>>) {
-    require(value == "true" || value == "false" || value == "1" || value == "0", "'", name,
-            "' must be true or false, not '", value, "'");
-    return value == "true" || value == "1";
-  } else if constexpr (std::is_same_v<T, std::optional<int64_t>>) {
-    int64_t number = 0;
-    const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
-    require(error == std::errc() && end == value.data() + value.size(), "'", name, "' must be a whole number, not '",
-            value, "'");
-    return number;
+  if constexpr (std::is_same_v<T, std::optional<bool>> || std::is_same_v<T, std::optional<int64_t>>) {
+    return parse_option<typename T::value_type>(name, value);
   } else if constexpr (std::is_same_v<T, std::optional<char>>) {
     constexpr std::array<std::string_view, 6> kNames = {"comma", "semicolon", "tab", "\\t", "space", "point"};
     const auto* const found = std::ranges::find(kNames, value);

@@ -2,18 +2,12 @@
 #include "ndops/ops/lists.h"
 #include "ops/array_list.h"
 #include "ops/inlined_ops.h"
+#include "ops/primitives.h"
 
 namespace ndops::onnx {
 namespace {
 
 constexpr Slice kBackwards{.step = -1};
-
-NDArray move_axis(const NDArray& x, int from, int to) {
-  Dims axes = axis_range(0, x.rank());
-  if (from > to) std::rotate(axes.begin() + to, axes.begin() + from, axes.begin() + from + 1);
-  if (from < to) std::rotate(axes.begin() + from, axes.begin() + from + 1, axes.begin() + to + 1);
-  return x.permute(axes);
-}
 
 /// Gives each input with its steps in order along the first axis, and then the number of steps.
 const DeclarableOp& scan_inputs_op = declare_inlined_op(
@@ -23,7 +17,7 @@ const DeclarableOp& scan_inputs_op = declare_inlined_op(
               "it needs an axis and a direction for each input");
       Arrays results;
       for (std::size_t k = 0; k < inputs.size(); ++k) {
-        const NDArray steps = move_axis(inputs[k], normalize_axis(axes[k], inputs[k].rank()), 0);
+        const NDArray steps = move_axis(inputs[k], axes[k], 0);
         results.push_back((directions[k] != 0 ? steps(kBackwards) : steps).contiguous());
         require(steps.extent(0) == results[0].extent(0), "the scanned inputs must have the same length, not ",
                 results[0].extent(0), " and ", steps.extent(0));
@@ -35,7 +29,7 @@ const DeclarableOp& scan_inputs_op = declare_inlined_op(
 const DeclarableOp& scan_output_op = declare_inlined_op(
     "onnx.Scan.output", {{.name = "axis", .kind = ArgKind::kInt}, {.name = "direction", .kind = ArgKind::kInt}},
     [](const NDArray& steps, int64_t axis, int64_t direction) {
-      return move_axis(direction != 0 ? steps(kBackwards) : steps, 0, normalize_axis(axis, steps.rank()));
+      return move_axis(direction != 0 ? steps(kBackwards) : steps, 0, axis);
     });
 
 /// Gives an empty list, and the length that all the lists among the inputs have.

@@ -1,15 +1,10 @@
 #include "ndops/ops/elementwise.h"
 #include "ops/built_in_ops.h"
+#include "ops/extents.h"
 #include "ops/primitives.h"
 
 namespace ndops {
 namespace {
-
-Dims without_units(IntSpan shape) {
-  Dims result;
-  std::copy_if(shape.begin(), shape.end(), std::back_inserter(result), [](int64_t extent) { return extent != 1; });
-  return result;
-}
 
 template <DataType kType>
 void conversion(OpBuilder& op) {
@@ -85,7 +80,7 @@ NDOPS_OP(conform_gradient)
     .composite([](const NDArray& gradient, const NDArray& result) {
       const NDArray converted = gradient.as_type(result.dtype());
       if (gradient.rank() == 0) return broadcast(converted, result.shape());
-      require(without_units(gradient.shape()) == without_units(result.shape()), "the gradient has shape ",
+      require(without_unit_axes(gradient.shape()) == without_unit_axes(result.shape()), "the gradient has shape ",
               gradient.shape(), " but the result has ", result.shape());
       return reshaped(converted, result.shape());
     })

@@ -3,6 +3,7 @@
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/shapes.h"
 #include "ops/built_in_ops.h"
+#include "ops/extents.h"
 #include "ops/primitives.h"
 #include "ops/reducing.h"
 
@@ -30,9 +31,8 @@ NDArray reduce_derivative(const Backward& d, const NDArray& x, ReduceMode mode, 
   if (mode == ReduceMode::kMean) return grad / static_cast<double>(reduced_count(x, axes));
   if (mode == ReduceMode::kProduct) {
     const Dims order = reduced_last(x, axes);
-    Dims inverse = order;
-    for (int k = 0; k < x.rank(); ++k) inverse[order[k]] = k;
-    return grad * permuted(reshaped(product_of_others(as_rows(x, axes)), permuted(x, order).shape()), inverse);
+    return grad *
+           permuted(reshaped(product_of_others(as_rows(x, axes)), permuted(x, order).shape()), inverse_order(order));
   }
   const NDArray is_extreme = x == reshaped(d.out, kept) || not_equals(x, x);
   return where(is_extreme, grad / reduce(is_extreme.as_type(kInt64), ReduceMode::kSum, axes, true), 0);

@@ -260,7 +260,7 @@ NDOPS_OP(take_along_axis)
       const Dims order = join({batch_axes, free_axes});
       const NDArray rows = reshaped(permuted(x, order), join({batch, {x.extent(axis)}}));
       const NDArray taken = take_in_rows(rows, broadcast(permuted(indices, order), join({batch, free})));
-      return permuted(taken, AxisGroup::inverse_order(order));
+      return permuted(taken, inverse_order(order));
     })
     .sample("[2,4] int64[2,3]:-4..4")
     .sample("[4,1,3] int32[2,2,1]:0..4 i=0");

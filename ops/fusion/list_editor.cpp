@@ -4,6 +4,7 @@
 
 #include "array/array_access.h"
 #include "ndops/ops/registry.h"
+#include "ops/extents.h"
 #include "ops/op_rules.h"
 #include "ops/primitives.h"
 
@@ -243,10 +244,7 @@ NDArray ListEditor::undo(const Viewed& viewed, NDArray result) const {
       result = reshaped(result, spec(view->inputs[0]).shape);
       continue;
     }
-    const Dims axes = permutation_of(*view);
-    Dims inverse = axes;
-    for (int k = 0; k < std::ssize(axes); ++k) inverse[axes[k]] = k;
-    result = permuted(result, inverse);
+    result = permuted(result, inverse_order(permutation_of(*view)));
   }
   return result;
 }

@@ -51,10 +51,6 @@ NDArray positions_of(const Method& method, const Stretch& stretch, DataType dtyp
   return centres + ((static_cast<double>(from) - (static_cast<double>(to) / scale)) / 2) - 0.5;
 }
 
-NDArray clamped_pixels(const NDArray& positions, int64_t extent) {
-  return minimum(maximum(positions.as_type(kInt64), 0), extent - 1);
-}
-
 Taps nearest_taps(const Method& method, const Stretch& stretch) {
   // Ties fall as they do in ONNX Runtime and PyTorch only in float32, while that can tell half pixels apart.
   constexpr int64_t kLargestInFloat32 = int64_t{1} << 22;

@@ -2,6 +2,7 @@
 
 #include "graph/onnx/operator.h"
 #include "ndops/ops/elementwise.h"
+#include "ops/extents.h"
 #include "ops/primitives.h"
 #include "ops/window.h"
 
@@ -47,11 +48,6 @@ inline Sliding padded_sliding(const Node& node, IntSpan input, IntSpan window) {
                          rule == "VALID" ? Padding::kValid : Padding::kSame);
   if (rule == "SAME_LOWER") std::swap(sliding.pad_before, sliding.pad_after);
   return sliding;
-}
-
-/// From the first tap of a window to just after its last.
-inline int64_t dilated_extent(int64_t window, int64_t dilation) {
-  return checked_add(checked_multiply(window - 1, dilation), 1);
 }
 
 /// The extents of filters [outputs, channels / group, window...] for the channels-last x, after the first two.
