@@ -4,8 +4,8 @@
 #include "graph/onnx/operator.h"
 #include "graph/onnx/tensors.h"
 
-// The importer's own parts. importer.cpp has graphs, names and functions, nodes.cpp single nodes and weights, and
-// control_flow.cpp the nodes that hold graphs.
+// The importer's own parts. importer.cpp has graphs, names and functions, nodes.cpp single nodes and weights,
+// roles.cpp what training does with each weight, and control_flow.cpp the nodes that hold graphs.
 
 namespace ndops::onnx {
 
@@ -132,6 +132,9 @@ class Importer {
   Values add_custom_op(const Site& site);
   ArgValue argument(Site& site, const Attribute& attribute);
   ArgValue type_argument(const Site& site, int64_t number);
+
+  // ---- roles.cpp
+
   void assign_roles(const Site& site, const Values& results);
   void assign_statistics(Program& program);
 

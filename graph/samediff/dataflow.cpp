@@ -2,6 +2,8 @@
 
 #include "graph/samediff/dataflow.h"
 
+#include "graph/ordering.h"
+
 namespace ndops::samediff {
 namespace {
 

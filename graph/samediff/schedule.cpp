@@ -3,6 +3,8 @@
 #include <ranges>
 #include <unordered_map>
 
+#include "graph/ordering.h"
+
 namespace ndops::samediff {
 namespace {
 
