@@ -7,6 +7,7 @@
 #include "graph/graph_state.h"
 #include "graph/requests.h"
 #include "graph/trace.h"
+#include "graph/deferred_weight.h"
 
 namespace ndops {
 namespace {
@@ -95,6 +96,13 @@ PlanSummary Graph::prepare(ArraySpan inputs) const {
   PlanSummary summary = summary_of(*stretch, whole.program);
   summary.prepared_weights -=
       static_cast<int>(std::ranges::count(stretch->plan.weight_work.current().prepared, nullptr));
+  // Later stretches are planned only as a run reaches them, but what would be wrong with their weights shows now.
+  const Program& program = whole.program;
+  for (int value = 0; value < program.source_count(); ++value) {
+    const Program::Weight* const weight = program.weight_at(value);
+    if (weight != nullptr && weight->deferred && std::cmp_greater_equal(program.last_use[value], stretch->end))
+      weight->deferred->borrow(weight->array);
+  }
   return summary;
 }
 

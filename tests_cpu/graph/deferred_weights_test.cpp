@@ -147,6 +147,17 @@ TEST_F(DeferredWeights, ThatAreDamagedAreAnErrorOfEveryCallThatNeedsThem) {
   }
 }
 
+TEST_F(DeferredWeights, BehindANodeThatNeedsDataAreTestedByPrepareToo) {
+  const ArrayFunction layered = [&](ArraySpan in) { return Arrays{layers(in[0])}; };
+  const ArrayFunction negated = [](ArraySpan in) { return Arrays{-in[0]}; };
+  saved({"y"}, [&](ArraySpan in) { return cond(reduce_sum(in[0]) > 0, layered, negated, in); });
+  EXPECT_FALSE(Graph::load(path).prepare({x}).is_complete);
+  damage(5'000'000);
+  const Graph graph = Graph::load(path);
+  EXPECT_FALSE(graph.plan({x}).is_complete);
+  EXPECT_TRUE(throws_error([&] { graph.prepare({x}); }, ErrorCode::kFile, {"model.ndg", "checksum"}));
+}
+
 TEST_F(DeferredWeights, OfAFileThatIsCutShortServeIfTheyHaveBeenReadOrPacked) {
   const Graph original = saved_layers();
   const Graph unused = Graph::load(path);
