@@ -110,6 +110,17 @@ TEST(Autodiff, UsesDropoutsForwardMaskBackwards) {
   EXPECT_TRUE(throws_error([&] { find_op("dropout_bp").evaluate(OpArgsHolder({x, x}, {0.5})); }, {"seed"}));
 }
 
+TEST(Autodiff, ReachesNumbersThatAreGivenAsArrays) {
+  const auto sum_of = [](ArraySpan in) {
+    return reduce_sum(call_op("fill", {in[0]}, {{"shape", Dims{2, 3}}})[0]) +
+           reduce_sum(square(call_op("lin_space", {in[1], in[2]}, {{"count", 3}, {"dtype", kFloat64}})[0]));
+  };
+  const Arrays grads = value_and_grad(sum_of, {number(7), number(1), number(5)}).grads;
+  EXPECT_THAT(grads[0], is_number(6));
+  EXPECT_THAT(grads[1], is_number(5));
+  EXPECT_THAT(grads[2], is_number(13));
+}
+
 TEST(Autodiff, RefusesWritesToWhatATapeFollowsUntilItIsGone) {
   NDArray x;
   {
