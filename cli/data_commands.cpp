@@ -1,8 +1,8 @@
 #include "data_commands.h"
 
-#include "data_command.h"
 #include "named_options.h"
 #include "ndops/array/parallel.h"
+#include "table_report.h"
 #include "train_command.h"
 
 namespace ndops::cli {

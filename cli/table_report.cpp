@@ -1,4 +1,4 @@
-#include "data_command.h"
+#include "table_report.h"
 
 #include <fmt/format.h>
 
