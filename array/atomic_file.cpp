@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "array/file_error.h"
+#include "ndops/array/save_text.h"
 
 namespace ndops {
 namespace {
@@ -41,18 +42,21 @@ AtomicFile::AtomicFile(const std::filesystem::path& path) : path_(path) {
   if (!path.has_filename()) fail_on_file("write", path, "the path has no file name");
   std::error_code error;
   target_ = exists ? std::filesystem::canonical(path, error) : std::filesystem::absolute(path, error);
-  if (error) fail_on_file("write", path, error.message());
+  if (error) fail_on_errno("write", path, error.value());
+  folder_ = target_.parent_path();
+  const mode_t mode = exists ? status.st_mode & 0777U : 0666U;
 
   // A file without a name leaves nothing behind if the process is killed. Naming it later takes /proc.
   if (::access("/proc/self/fd", X_OK) == 0) {
-    descriptor_ = ::open(target_.parent_path().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+    descriptor_ = ::open(folder_.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
   }
   // mkstemp would make the file private, and the umask can't be read without changing it.
   while (descriptor_ < 0) {
     temporary_ = temporary_beside(target_);
-    descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (descriptor_ < 0 && errno != EEXIST && errno != EINTR) fail_with_errno();
   }
+  if (exists) ::fchmod(descriptor_, mode);  // undoes the umask, where the file system has permissions
 }
 
 AtomicFile::~AtomicFile() {
@@ -60,7 +64,7 @@ AtomicFile::~AtomicFile() {
   if (!temporary_.empty()) ::unlink(temporary_.c_str());
 }
 
-void AtomicFile::fail_with_errno() const { fail_on_file("write", path_, errno_text(errno)); }
+void AtomicFile::fail_with_errno() const { fail_on_errno("write", path_, errno); }
 
 void AtomicFile::write_at(std::uint64_t offset, const void* data, std::size_t bytes) {
   const auto* const first = static_cast<const std::byte*>(data);
@@ -76,10 +80,10 @@ void AtomicFile::write_at(std::uint64_t offset, const void* data, std::size_t by
 void AtomicFile::commit() {
   if (::fsync(descriptor_) != 0) fail_with_errno();
   while (temporary_.empty()) {
-    const std::filesystem::path name = temporary_beside(target_);
+    std::filesystem::path name = temporary_beside(target_);
     if (::linkat(AT_FDCWD, text("/proc/self/fd/", descriptor_).c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) ==
         0) {
-      temporary_ = name;
+      temporary_ = std::move(name);  // a copy could throw, and the name would stay
     } else if (errno != EEXIST && errno != EINTR) {
       fail_with_errno();
     }
@@ -87,7 +91,13 @@ void AtomicFile::commit() {
   if (::close(std::exchange(descriptor_, -1)) != 0) fail_with_errno();
   if (std::rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno();
   temporary_.clear();
-  sync_folder(target_.parent_path());
+  sync_folder(folder_);
+}
+
+void save_text(const std::filesystem::path& path, std::string_view contents) {
+  AtomicFile file(path);
+  file.write(contents.data(), contents.size());
+  file.commit();
 }
 
 }  // namespace ndops

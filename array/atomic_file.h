@@ -11,7 +11,7 @@ namespace ndops {
 /// a file Error.
 class AtomicFile {
  public:
-  /// A symbolic link to a file is followed. Folders, devices and pipes are refused.
+  /// A symbolic link to a file is followed. Folders, devices and pipes are refused. An older file's permissions stay.
   explicit AtomicFile(const std::filesystem::path& path);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
@@ -30,6 +30,7 @@ class AtomicFile {
 
   std::filesystem::path path_;
   std::filesystem::path target_;  // path_ with its links resolved
+  std::filesystem::path folder_;
   std::filesystem::path temporary_;
   std::uint64_t size_ = 0;
   int descriptor_ = -1;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cerrno>
 #include <filesystem>
 #include <string_view>
 #include <system_error>
@@ -23,5 +24,11 @@ template <class... Parts>
 
 /// What strerror says, from any thread.
 inline std::string errno_text(int number) { return std::generic_category().message(number); }
+
+/// The same Error for a failed system call, unless that ran out of memory.
+[[noreturn]] inline void fail_on_errno(std::string_view action, const std::filesystem::path& path, int number) {
+  rethrow_on_file(action, path,
+                  Error(number == ENOMEM ? ErrorCode::kOutOfMemory : ErrorCode::kFile, errno_text(number)));
+}
 
 }  // namespace ndops

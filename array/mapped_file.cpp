@@ -53,7 +53,7 @@ MappedFile::MappedFile(const std::filesystem::path& path, std::size_t largest_co
   const bool is_copied = size_ <= largest_copied;
   memory_ = is_copied ? ::mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
                       : ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.number, 0);
-  if (memory_ == MAP_FAILED) fail_on_file("read", path, errno_text(errno));
+  if (memory_ == MAP_FAILED) fail_on_errno("read", path, errno);
   if (is_copied) {
     ::madvise(memory_, size_, MADV_HUGEPAGE);
     if (const std::string problem = read_into(file.number, static_cast<std::byte*>(memory_), size_); !problem.empty()) {

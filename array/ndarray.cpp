@@ -59,17 +59,25 @@ NDArray NDArray::empty_pinned(IntSpan shape, DataType dtype, Device accelerator)
   CachingAllocator& allocator = accelerator.is_cpu() ? host_allocator() : backend_of(accelerator).pinned_allocator();
   const auto bytes = static_cast<std::size_t>(layout.byte_size());
   void* const memory = allocator.allocate(bytes);
-  NDArray result = wrap(memory, layout, [&allocator, memory, bytes] { allocator.release(memory, bytes); });
+  NDArray result;
+  try {
+    result = wrap(memory, layout, [&allocator, memory, bytes] { allocator.release(memory, bytes); });
+  } catch (...) {
+    allocator.release(memory, bytes);
+    throw;
+  }
   result.freeze();
   return result;
 }
 
 NDArray NDArray::wrap(void* data, const ShapeInfo& layout, std::function<void()> deleter) {
-  return {borrow(data, layout, false, std::move(deleter)), offset_of_first(layout), ShapeInfo(layout)};
+  ShapeInfo info = layout;  // first, because the deleter mustn't run if this throws
+  return {borrow(data, layout, false, std::move(deleter)), offset_of_first(layout), std::move(info)};
 }
 
 NDArray NDArray::wrap_read_only(const void* data, const ShapeInfo& layout, std::function<void()> deleter) {
-  return {borrow(data, layout, true, std::move(deleter)), offset_of_first(layout), ShapeInfo(layout)};
+  ShapeInfo info = layout;
+  return {borrow(data, layout, true, std::move(deleter)), offset_of_first(layout), std::move(info)};
 }
 
 void NDArray::fail_unknown_shape() const {

@@ -7,8 +7,8 @@
 #include "array/array_access.h"
 #include "array/atomic_file.h"
 #include "array/file_error.h"
-#include "array/mapped_file.h"
 #include "array/npy_format.h"
+#include "array/open_file.h"
 
 namespace ndops {
 namespace {
@@ -229,11 +229,11 @@ EncodedNpy encode_npy(const NDArray& array) {
 }
 
 NDArray load_npy(const std::filesystem::path& path) {
-  const MappedFile file(path);
-  const std::byte* next = file.bytes().data();
+  const OpenFile file(path);
+  std::uint64_t next = 0;
   try {
-    return decode_npy(file.bytes().size(), [&](void* destination, std::size_t bytes) {
-      std::memcpy(destination, std::exchange(next, next + bytes), bytes);
+    return decode_npy(file.size(), [&](void* destination, std::size_t bytes) {
+      file.read(std::exchange(next, next + bytes), {static_cast<std::byte*>(destination), bytes});
     });
   } catch (const Error& error) {
     rethrow_on_file("read", path, error);

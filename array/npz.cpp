@@ -1,3 +1,5 @@
+#include <fcntl.h>
+#include <unistd.h>
 #include <zip.h>
 
 #include <array>
@@ -6,8 +8,9 @@
 
 #include "array/atomic_file.h"
 #include "array/file_error.h"
-#include "array/mapped_file.h"
 #include "array/npy_format.h"
+#include "array/open_file.h"
+#include "array/zip_cause.h"
 #include "ndops/array/npy.h"
 
 namespace ndops {
@@ -20,7 +23,10 @@ constexpr std::uint64_t kBestRatio = 1032;
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 
 struct ZipError : zip_error_t {
-  ZipError() : zip_error_t{} { zip_error_init(this); }
+  ZipError() : zip_error_t{} {
+    zip_error_init(this);
+    errno = 0;  // for zip_cause
+  }
   ZipError(const ZipError&) = delete;
   ZipError& operator=(const ZipError&) = delete;
   ~ZipError() { zip_error_fini(this); }
@@ -33,6 +39,20 @@ Archive open_archive(zip_source_t* source, int flags, ZipError& error) {
   return archive;
 }
 
+/// Null after a failure of libzip's. It reads rather than maps, so a file that shrinks meanwhile is only an error.
+zip_source_t* source_of(const OpenFile& file, const std::filesystem::path& path, ZipError& error) {
+  const int descriptor = ::fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0);
+  std::FILE* const stream = descriptor < 0 ? nullptr : ::fdopen(descriptor, "rb");
+  if (stream == nullptr) {
+    const int cause = errno;
+    if (descriptor >= 0) ::close(descriptor);
+    fail_on_errno("read", path, cause);
+  }
+  zip_source_t* const source = zip_source_filep_create(stream, 0, -1, &error);
+  if (source == nullptr) std::fclose(stream);
+  return source;
+}
+
 NDArray read_member(zip_t* archive, const zip_stat_t& member) {
   const bool is_stored = member.comp_method == ZIP_CM_STORE;
   if (!is_stored && member.comp_method != ZIP_CM_DEFLATE) {
@@ -42,11 +62,11 @@ NDArray read_member(zip_t* archive, const zip_stat_t& member) {
     fail_with(ErrorCode::kFile, "it claims ", member.size, " bytes, which its ", member.comp_size, " can't hold");
   }
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive, member.index, 0), zip_fclose);
-  if (!file) fail_with(ErrorCode::kFile, zip_strerror(archive));
+  if (!file) fail_with(ErrorCode::kFile, zip_cause(archive));
   const auto read_some = [&](void* destination, std::size_t bytes) {
     // libzip hands the count to zlib as 32 bits.
     const zip_int64_t count = zip_fread(file.get(), destination, std::min(bytes, std::size_t{1} << 30U));
-    if (count < 0) fail_with(ErrorCode::kFile, zip_file_strerror(file.get()));
+    if (count < 0) fail_with(ErrorCode::kFile, zip_cause(file.get()));
     return static_cast<std::size_t>(count);
   };
   NDArray array = decode_npy(member.size, [&](void* destination, std::size_t bytes) {
@@ -153,34 +173,32 @@ void write_archive(const std::filesystem::path& path, AtomicFile& file, const st
   ZipError error;
   Archive archive =
       open_archive(zip_source_function_create(ArchiveSink::call, &sink, &error), ZIP_CREATE | ZIP_TRUNCATE, error);
-  if (!archive) fail_on_file("write", path, zip_error_strerror(&error));
+  if (!archive) fail_on_file("write", path, zip_cause(&error));
   for (const Member& member : members) {
-    if (!add_member(archive.get(), member, compress)) fail_on_file("write", path, zip_strerror(archive.get()));
+    if (!add_member(archive.get(), member, compress)) fail_on_file("write", path, zip_cause(archive.get()));
   }
   if (zip_close(archive.get()) != 0) {
     sink.rethrow_failure();
-    fail_on_file("write", path, zip_strerror(archive.get()));
+    fail_on_file("write", path, zip_cause(archive.get()));
   }
   [[maybe_unused]] const zip_t* const freed_by_closing = archive.release();
 }
 
 /// Unpacks the arrays whose names `is_wanted`.
 NamedArrays read_archive(const std::filesystem::path& path, const std::function<bool(std::string_view)>& is_wanted) {
-  const MappedFile file(path);
-  const std::span<const std::byte> bytes = file.bytes();
-  if (bytes.empty()) fail_on_file("read", path, "it is empty");
+  const OpenFile file(path);
+  if (file.size() == 0) fail_on_file("read", path, "it is empty");
   ZipError error;
-  const Archive archive =
-      open_archive(zip_source_buffer_create(bytes.data(), bytes.size(), 0, &error), ZIP_RDONLY, error);
-  if (!archive) fail_on_file("read", path, "it is not a whole .npz archive (", zip_error_strerror(&error), ")");
+  const Archive archive = open_archive(source_of(file, path, error), ZIP_RDONLY, error);
+  if (!archive) fail_on_file("read", path, "it is not a whole .npz archive (", zip_cause(&error), ")");
 
   NamedArrays arrays;
   // Counting down across members also catches those that share their bytes to make a small file unpack to a huge one.
-  std::uint64_t unclaimed = bytes.size();
+  std::uint64_t unclaimed = file.size();
   for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     zip_stat_t member;
     if (zip_stat_index(archive.get(), index, ZIP_FL_ENC_RAW, &member) != 0) {
-      fail_on_file("read", path, zip_strerror(archive.get()));
+      fail_on_file("read", path, zip_cause(archive.get()));
     }
     std::string_view name = member.name;
     if (name.ends_with('/') && member.size == 0) continue;  // a folder, as the zip command adds

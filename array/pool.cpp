@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "array/address_sanitizer.h"
+#include "array/per_thread.h"
 #include "ndops/array/error.h"
 
 namespace ndops::detail {
@@ -18,23 +19,19 @@ struct FreeBlock {
   FreeBlock* next;
 };
 
-// Trivially destructible, so that destructors which run after the Drain can still consult it.
 struct Pool {
   std::array<FreeBlock*, 12> heads;
   std::array<std::size_t, 12> kept_bytes;
   bool has_drain;
-  bool closed;
+  ThreadEnd drain_link;
 };
 constinit thread_local Pool pool{};
 
-struct Drain {
-  ~Drain() {
-    pool.closed = true;
-    for (FreeBlock*& head : pool.heads) {
-      while (head != nullptr) std::free(std::exchange(head, head->next));
-    }
+void drain() noexcept {
+  for (FreeBlock* head : std::exchange(pool, {}).heads) {
+    while (head != nullptr) std::free(std::exchange(head, head->next));
   }
-};
+}
 
 int class_of(std::size_t bytes) {
   return std::max(static_cast<int>(std::bit_width(bytes - 1)), kSmallestBits) - kSmallestBits;
@@ -59,14 +56,12 @@ void* pool_allocate(std::size_t bytes) {
 void pool_release(void* block, std::size_t bytes) noexcept {
   const int size_class = class_of(bytes);
   Pool& mine = pool;
-  if (size_class >= kClassCount || mine.closed || mine.kept_bytes[size_class] >= kBytesKeptPerClass) {
+  if (size_class >= kClassCount || mine.kept_bytes[size_class] >= kBytesKeptPerClass ||
+      (!mine.has_drain && !at_thread_end(mine.drain_link, drain))) {
     std::free(block);
     return;
   }
-  if (!mine.has_drain) {
-    thread_local const Drain drain;
-    mine.has_drain = true;
-  }
+  mine.has_drain = true;
   mine.heads[size_class] = ::new (block) FreeBlock{mine.heads[size_class]};
   mine.kept_bytes[size_class] += bytes_of(size_class);
 }

@@ -7,13 +7,15 @@
 #include <omp.h>
 
 #include <atomic>
+#include <chrono>
 #include <exception>
-#include <system_error>
 #include <thread>
 #include <utility>
 
 #include "array/compute_alone.h"
 #include "array/fork_guard.h"
+#include "array/per_thread.h"
+#include "array/spare_threads.h"
 #include "ndops/array/parallel.h"
 
 namespace ndops {
@@ -31,16 +33,37 @@ struct Lease {
 
 /// Only the holder of the lease asks, so no other takes a seat between the test and the decrement.
 bool has_seat() {
-  struct Seat {
-    ~Seat() { free_seats += is_taken ? 1 : 0; }
-    bool is_taken = false;
+  static constinit thread_local bool is_seated = false;
+  static constinit thread_local ThreadEnd link;
+  const auto leave = []() noexcept {
+    is_seated = false;
+    ++free_seats;
   };
-  thread_local Seat seat;
-  if (!seat.is_taken && free_seats > 0) {
+  if (!is_seated && free_seats > 0 && at_thread_end(link, leave)) {
     --free_seats;
-    seat.is_taken = true;
+    is_seated = true;
   }
-  return seat.is_taken;
+  return is_seated;
+}
+
+/// The size of the team that this thread can lead. OpenMP ends the process if it can't start a thread, so a team grows
+/// only once its new threads have been shown to start. Only the holder of the lease, or its stand-in, asks.
+int team_for(int wanted) {
+  using Clock = std::chrono::steady_clock;
+  static constinit thread_local int started = 1;
+  static Clock::time_point next_try;
+  if (wanted > started) {
+    if (Clock::now() < next_try) return started;
+    if (!can_start_threads(wanted - started)) {
+      next_try = Clock::now() + std::chrono::seconds(1);
+      return started;
+    }
+    // At once, while there is room: the caller may be BLAS, which may not want them yet.
+    std::atomic<int> members = 0;
+#pragma omp parallel num_threads(wanted) default(none) shared(members)
+    ++members;
+  }
+  return started = wanted;
 }
 
 struct Job {
@@ -57,7 +80,7 @@ class StandIn {
     try {
       if (!has_started_) std::thread([this] { serve(); }).detach();
       has_started_ = true;
-    } catch (const std::system_error&) {
+    } catch (const std::exception&) {
       return false;
     }
     return true;
@@ -76,7 +99,7 @@ class StandIn {
     for (;;) {
       has_job_.lock();
       try {
-        job_.body(job_.context, job_.size);
+        job_.body(job_.context, team_for(job_.size));
       } catch (...) {
         failure_ = std::current_exception();
       }
@@ -108,7 +131,7 @@ void detail::run_with_team(Work work, void (*body)(const void* context, int size
   if (size > 1 && omp_in_parallel() == 0 && !team_is_busy.exchange(true, std::memory_order_acquire)) {
     const Lease lease;
     if (has_seat()) {
-      body(context, size);
+      body(context, team_for(size));
       return;
     }
     if (work == Work::kLong && stand_in().start()) {

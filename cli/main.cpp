@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <cstdio>
 #include <iostream>
 
@@ -161,6 +162,7 @@ class CommandLine {
 }  // namespace ndops::cli
 
 int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // a file that passes `ulimit -f` is then an error like any other
   try {
     const int status = ndops::cli::CommandLine().run(argc, argv);
     ndops::require(std::fflush(stdout) == 0 && std::ferror(stdout) == 0, "can't write to standard output");

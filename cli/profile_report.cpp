@@ -3,10 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "ndops/array/save_text.h"
 #include "wording.h"
 
 namespace ndops::cli {
@@ -42,8 +41,7 @@ void print_profile(const std::vector<StepTime>& steps) {
 void write_chrome_trace(const std::vector<StepTime>& steps, const std::string& path) {
   using Json = nlohmann::ordered_json;
   constexpr double kMicroseconds = 1e6;
-  std::ofstream file(path);
-  file << R"({"traceEvents": [)";
+  std::string trace = R"({"traceEvents": [)";
   const char* separator = "\n";
   for (const StepTime& step : steps) {
     const Json event = {{"name", step.node},
@@ -55,11 +53,9 @@ void write_chrome_trace(const std::vector<StepTime>& steps, const std::string& p
                         {"tid", 1},
                         {"args", {{"op", step.op}, {"kernel", step.kernel}}}};
     // A name needn't be UTF-8, but JSON must.
-    file << std::exchange(separator, ",\n") << event.dump(-1, ' ', false, Json::error_handler_t::replace);
+    trace += std::exchange(separator, ",\n") + event.dump(-1, ' ', false, Json::error_handler_t::replace);
   }
-  file << "\n]}\n";
-  file.close();
-  if (file.fail()) fail_with(ErrorCode::kFile, "can't write '", path, "': ", std::generic_category().message(errno));
+  save_text(path, trace + "\n]}\n");
 }
 
 }  // namespace ndops::cli

@@ -18,7 +18,10 @@
 #define HWY_TARGET_INCLUDE "cpu/sort_values.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+#include <cerrno>
+#include <memory>
 
+#include "array/per_thread.h"
 #include "cpu/sorting_network-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -88,9 +91,19 @@ struct Job : ScanShape {
   Coding<Key> coding;
 };
 
+/// Highway's sorter doesn't say when it has got no memory.
+struct CheckedSorter {
+  CheckedSorter() {
+    errno = 0;
+    sorter = std::make_unique<const hwy::Sorter>();
+    if (errno == ENOMEM) throw std::bad_alloc();
+  }
+  std::unique_ptr<const hwy::Sorter> sorter;
+};
+
 template <class Key>
 void quicksort(Key* keys, int64_t count) {
-  thread_local const hwy::Sorter sorter;
+  const hwy::Sorter& sorter = *per_thread<CheckedSorter>().sorter;
   sorter(keys, static_cast<std::size_t>(count), hwy::SortAscending());
 }
 

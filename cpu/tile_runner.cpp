@@ -1,5 +1,6 @@
 #include "cpu/tile_runner.h"
 
+#include "array/per_thread.h"
 #include "cpu/streaming.h"
 #include "ops/lru_cache.h"
 
@@ -8,11 +9,8 @@ namespace {
 
 constexpr std::size_t kCachedProgramsPerThread = 1024;
 
-constinit thread_local bool cache_is_gone = false;
-
 struct ThreadCache : LruCache<const TileProgram> {
   ThreadCache() : LruCache(kCachedProgramsPerThread) {}
-  ~ThreadCache() { cache_is_gone = true; }
 };
 
 OperandForm form_of(const ArrayView& view, Pitch pitch, const MapBlocking& blocking) {
@@ -65,17 +63,12 @@ TiledCall::TiledCall(const KernelCall& call, std::span<const ArrayView> all, con
       word = (2 * word) + (flag ? 1 : 0);
     key.add(word);
   }
-  const auto make = [&] {
-    return std::make_shared<const TileProgram>(
-        TileProgram::translate(MapProgram::from(call.args), forms, block_elements));
-  };
-  if (cache_is_gone) {  // a destructor that runs as the thread ends
-    program = make();
-    return;
-  }
-  thread_local ThreadCache cache;
+  auto& cache = per_thread<ThreadCache>();
   program = cache.find(key);
-  if (!program) cache.insert(key, program = make());
+  if (program) return;
+  program =
+      std::make_shared<const TileProgram>(TileProgram::translate(MapProgram::from(call.args), forms, block_elements));
+  cache.insert(key, program);
 }
 
 TileRunner::TileRunner(const TiledCall& call, std::byte* memory) : call_(call), program_(*call.program) {

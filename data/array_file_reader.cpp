@@ -1,7 +1,11 @@
+#include <unistd.h>
+
+#include <array>
 #include <cstring>
 
 #include "array/file_error.h"
 #include "array/npy_format.h"
+#include "array/open_file.h"
 #include "data/idx_file.h"
 #include "data/reader_parts.h"
 #include "ndops/data/readers.h"
@@ -10,6 +14,15 @@ namespace ndops {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// Writing into a mapped file can kill its reader, which a small one needn't risk.
+constexpr std::size_t kLargestCopied = std::size_t{8} << 20U;
+
+bool is_archive(const fs::path& path) {
+  std::array<char, 2> start{};
+  const OpenFile file(path);
+  return ::pread(file.descriptor(), start.data(), start.size(), 0) == 2 && start == std::array{'P', 'K'};
+}
 
 StoredSamples map_npy(std::string name, const std::shared_ptr<const MappedFile>& file) {
   const std::byte* next = file->bytes().data();
@@ -21,9 +34,9 @@ StoredSamples map_npy(std::string name, const std::shared_ptr<const MappedFile>&
 
 StoredSamples read_array(std::string_view role, const fs::path& path, const std::string& key) {
   const std::string name = text("the ", role, key.empty() ? "" : text(" '", key, "'"), " in '", path.string(), "'");
-  const auto file = std::make_shared<const MappedFile>(path);
+  if (is_archive(path)) return {name, load_npz_array(path, key)};
+  const auto file = std::make_shared<const MappedFile>(path, kLargestCopied);
   const std::string_view contents(reinterpret_cast<const char*>(file->bytes().data()), file->bytes().size());
-  if (contents.starts_with("PK")) return {name, load_npz_array(path, key)};
   if (contents.empty()) fail_on_file("read", path, "it is empty");
   const bool is_npy = contents.starts_with("\x93NUMPY");
   if (!is_npy && !may_be_idx(file->bytes())) fail_on_file("read", path, "it is not a .npy, .npz or IDX file");

@@ -57,6 +57,7 @@ class Gunzip {
         inflateReset(&stream_);
         continue;
       }
+      if (status == Z_MEM_ERROR) throw std::bad_alloc();
       expect(status != Z_BUF_ERROR, "its gzip data are truncated");
       expect(status == Z_OK, "its gzip data are damaged (", stream_.msg != nullptr ? stream_.msg : zError(status), ")");
     }

@@ -15,6 +15,9 @@ Prefetcher::Prefetcher(int threads, std::int64_t places, Job job) : job_(std::mo
   } catch (const std::system_error& error) {
     end_threads();
     fail_with(ErrorCode::kOutOfMemory, "can't start ", threads, " threads to load batches: ", error.what());
+  } catch (...) {
+    end_threads();
+    throw;
   }
 }
 

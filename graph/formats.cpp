@@ -36,11 +36,9 @@ Program read_model(const ModelFile& file) {
 ModelFile open_model(const std::filesystem::path& path) {
   // Reading a small file whole costs little time and memory, and holds no descriptor.
   constexpr std::size_t kLargestReadWhole = std::size_t{8} << 20U;
-  // Copying a new model over a mapped one kills the process, so only what might not fit into memory is mapped.
-  constexpr std::size_t kLargestCopied = std::size_t{1} << 30U;
   std::error_code unknown;
   if (const std::uintmax_t size = std::filesystem::file_size(path, unknown);
-      !unknown && size > kLargestReadWhole && size <= kLargestCopied) {
+      !unknown && size > kLargestReadWhole && size <= kLargestCopiedModel) {
     ModelFile file{{}, nullptr, path, false, std::make_shared<const OpenFile>(path)};
     try {
       if (format_of(file) == Format::kNdg) return file;
@@ -48,8 +46,8 @@ ModelFile open_model(const std::filesystem::path& path) {
       rethrow_on_file("read", path, error);
     }
   }
-  const auto whole = std::make_shared<const MappedFile>(path, kLargestCopied);
-  return {whole->bytes(), whole, path, whole->bytes().size() > kLargestCopied};
+  const auto whole = std::make_shared<const MappedFile>(path, kLargestCopiedModel);
+  return {whole->bytes(), whole, path, whole->bytes().size() > kLargestCopiedModel};
 }
 
 }  // namespace

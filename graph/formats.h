@@ -1,12 +1,15 @@
 #pragma once
 
-#include "graph/open_file.h"
+#include "array/open_file.h"
 #include "graph/program.h"
 
 // The files that graphs come from. A reader throws an Error that says what is wrong; its caller adds the file's name,
 // and turns an invalid-argument code into a file one.
 
 namespace ndops {
+
+/// Copying a new model over a mapped one kills the process, so only what might not fit into memory is mapped.
+inline constexpr std::size_t kLargestCopiedModel = std::size_t{1} << 30U;
 
 struct ModelFile {
   struct Piece {

@@ -1,6 +1,7 @@
 #include "ops/call_list.h"
 
 #include "array/memory_ceiling.h"
+#include "array/per_thread.h"
 #include "ops/dispatch.h"
 #include "ops/execution.h"
 #include "ops/list_memory.h"
@@ -39,11 +40,8 @@ struct SizedList : CallList {
   double peak_before_last_step = 0;  ///< That one may write into the caller's outputs.
 };
 
-constinit thread_local bool cache_is_gone = false;
-
 struct ThreadCache : LruCache<const SizedList> {
   ThreadCache() : LruCache(kCachedListsPerThread) {}
-  ~ThreadCache() { cache_is_gone = true; }
 };
 
 /// The caller's outputs in the step's order, if the step makes them all and nothing else.
@@ -60,12 +58,7 @@ Arrays outputs_made_by(const CallList::Step& step, const CallList& list, ArraySp
 
 std::shared_ptr<const SizedList> sized_expansion(const DeclarableOp& op, ArraySpan inputs, const Args& args,
                                                  Device device) {
-  const auto make = [&] {
-    return std::make_shared<const SizedList>(
-        expand(inputs, device, [&](ArraySpan traced) { return dispatch(op, traced, args); }));
-  };
-  if (cache_is_gone) return make();  // a destructor that runs as the thread ends
-  thread_local ThreadCache cache;
+  auto& cache = per_thread<ThreadCache>();
   CallKey key;
   key.add(&op);
   key.add(device);
@@ -74,7 +67,8 @@ std::shared_ptr<const SizedList> sized_expansion(const DeclarableOp& op, ArraySp
   for (const NDArray& input : inputs) key.add_spec(input);
   std::shared_ptr<const SizedList> list = cache.find(key);
   if (!list) {
-    list = make();
+    list = std::make_shared<const SizedList>(
+        expand(inputs, device, [&](ArraySpan traced) { return dispatch(op, traced, args); }));
     cache.insert(key, list, weight_of(*list));
   }
   return list;

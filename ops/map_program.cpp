@@ -44,8 +44,14 @@ Args MapProgram::to_args() const {
   }
   Dims results;
   for (const int value : outputs) results.push_back(value);
-  return {input_count, words, results, reduction ? static_cast<int64_t>(reduction->mode) : kNoReduction,
-          reduction ? reduction->axes : Dims()};
+  Args args;
+  args.reserve(5);
+  args.emplace_back(input_count);
+  args.emplace_back(words);
+  args.emplace_back(results);
+  args.emplace_back(reduction ? static_cast<int64_t>(reduction->mode) : kNoReduction);
+  args.emplace_back(reduction ? reduction->axes : Dims());
+  return args;
 }
 
 const DeclarableOp& fused_map_op() {

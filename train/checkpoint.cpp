@@ -1,17 +1,15 @@
 // A checkpoint is the model's .ndg file, with further weights of the role kState and a JSON text in its metadata.
 
 #include <cstring>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "array/file_error.h"
 #include "graph/formats.h"
+#include "graph/json.h"
 #include "train/trainer_state.h"
 
 namespace ndops {
 namespace {
-
-using Json = nlohmann::json;
 
 constexpr int kCheckpointVersion = 1;
 constexpr std::string_view kMasterSuffix = "/float32";
@@ -35,7 +33,8 @@ int64_t count_in(const Json& object, const char* key, int64_t most = int64_t{1} 
 }
 
 Json to_json(const Metrics& metrics) {
-  Json object = {{"loss", metrics.loss}};
+  Json object = Json::object();
+  object["loss"] = metrics.loss;
   if (metrics.accuracy) object["accuracy"] = *metrics.accuracy;
   return object;
 }
@@ -48,26 +47,29 @@ Metrics metrics_in(const Json& object) {
 Json to_json(const TrainingState& state, const std::string& updater) {
   Json epochs = Json::array();
   for (const EpochResult& epoch : state.epochs) {
-    Json& entry = epochs.emplace_back(Json{{"training", to_json(epoch.training)},
-                                           {"learning_rate", epoch.learning_rate},
-                                           {"seconds", epoch.seconds},
-                                           {"seconds_waiting_for_data", epoch.seconds_waiting_for_data}});
+    Json& entry = epochs.emplace_back(Json::object());
+    entry["training"] = to_json(epoch.training);
+    entry["learning_rate"] = epoch.learning_rate;
+    entry["seconds"] = epoch.seconds;
+    entry["seconds_waiting_for_data"] = epoch.seconds_waiting_for_data;
     if (epoch.validation) entry["validation"] = to_json(*epoch.validation);
   }
-  return {{"version", kCheckpointVersion},
-          {"updater", updater},
-          {"seed", state.seed},
-          {"steps", state.steps},
-          {"first_step", state.first_step},
-          {"epochs", epochs},
-          {"epochs_before_fit", state.epochs_before_fit},
-          {"batches_done", state.batches_done},
-          {"sums", state.sums},
-          {"sample_count", state.sample_count},
-          {"batch_size", state.batch_size},
-          {"has_best", !state.best_weights.empty()},
-          {"best_loss", state.best_loss},
-          {"epochs_since_best", state.epochs_since_best}};
+  Json object = Json::object();
+  object["version"] = kCheckpointVersion;
+  object["updater"] = updater;
+  object["seed"] = state.seed;
+  object["steps"] = state.steps;
+  object["first_step"] = state.first_step;
+  object["epochs"] = std::move(epochs);
+  object["epochs_before_fit"] = state.epochs_before_fit;
+  object["batches_done"] = state.batches_done;
+  object["sums"] = state.totals.sums();
+  object["sample_count"] = state.sample_count;
+  object["batch_size"] = state.batch_size;
+  object["has_best"] = !state.best_weights.empty();
+  object["best_loss"] = state.best_loss;
+  object["epochs_since_best"] = state.epochs_since_best;
+  return object;
 }
 
 /// All but the arrays.
@@ -85,7 +87,8 @@ TrainingState state_in(const Json& object) {
   }
   state.epochs_before_fit = count_in(object, "epochs_before_fit", std::ssize(state.epochs));
   state.batches_done = count_in(object, "batches_done");
-  for (std::size_t k = 0; k < state.sums.size(); ++k) state.sums.at(k) = real_in(object.at("sums").at(k));
+  const Json& sums = object.at("sums");
+  state.totals = Totals({real_in(sums.at(0)), real_in(sums.at(1)), real_in(sums.at(2))});
   state.sample_count = count_in(object, "sample_count");
   state.batch_size = count_in(object, "batch_size");
   state.best_loss = real_in(object.at("best_loss"));
@@ -166,8 +169,8 @@ void Trainer::load_checkpoint(const std::filesystem::path& path) {
 
 void Trainer::State::take_state_of_first() {
   Json own = to_json(now, options.updater);
-  own["earlier"] = {updater.earlier().steps, updater.earlier().epochs};
-  const Json object = Json::parse(team.of_first(own.dump()));
+  own["earlier"] = std::array{updater.earlier().steps, updater.earlier().epochs};
+  const Json object = parse_json(team.of_first(own.dump()));
   TrainingState next = state_in(object);
   const auto take = [&](Arrays& to, const Arrays& from) {
     for (const NDArray& array : from) to.push_back(team.of_first(array, device));
@@ -184,7 +187,7 @@ void Trainer::State::read_checkpoint(const std::filesystem::path& path) {
   try {
     const auto stored = program.metadata.find(kCheckpointKey);
     require(stored != program.metadata.end(), "it is a model, not a checkpoint");
-    const Json object = Json::parse(stored->second);
+    const Json object = parse_json(stored->second);
     const int64_t version = count_in(object, "version");
     require(version == kCheckpointVersion, "it has checkpoint version ", version,
             ", and this ndops reads up to version ", kCheckpointVersion);

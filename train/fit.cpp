@@ -1,7 +1,6 @@
 #include <chrono>
 #include <cmath>
 
-#include "ndops/ops/elementwise.h"
 #include "train/progress.h"
 #include "train/trainer_state.h"
 
@@ -11,30 +10,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
-
-/// Sums metrics over batches where they are, so that no step has to wait for the device.
-class Totals {
- public:
-  explicit Totals(const std::array<double, 3>& start = {}) : start_(start), rows_(start[2]) {}
-
-  void add(const NDArray& metrics, int64_t rows) {
-    if (!sums_.defined()) sums_ = NDArray::vector<double>({start_[0], start_[1], 0})(Slice{0, metrics.size()}).dup();
-    sums_ = sums_ + (metrics * static_cast<double>(rows));
-    rows_ += static_cast<double>(rows);
-  }
-  std::array<double, 3> sums() const {
-    if (!sums_.defined()) return start_;
-    const Metrics total = metrics_of(sums_);
-    return {total.loss, total.accuracy.value_or(0), rows_};
-  }
-  Metrics means() const { return sums_.defined() ? metrics_of(sums_ / rows_) : Metrics(); }
-  int64_t rows() const { return static_cast<int64_t>(rows_); }
-
- private:
-  std::array<double, 3> start_;
-  NDArray sums_;
-  double rows_;
-};
 
 /// A reader's batches, in the form that a trainer's objective takes.
 struct Feed {
@@ -77,12 +52,12 @@ Metrics evaluate_all(State& state, Feed& feed) {
   Totals totals;
   feed.loader.start(0);
   while (const Batch* const batch = feed.loader.next()) {
-    if (batch->rows() > 0) totals.add(state.measure(feed.step_batch(*batch)), batch->rows());
+    if (batch->rows() > 0) totals = totals.plus(state.measure(feed.step_batch(*batch)), batch->rows());
   }
   return state.mean_over_team(totals.means(), totals.rows());
 }
 
-/// One call of `fit`.
+/// One call of `fit`. Whatever throws, the state is that after a whole step, from which another call goes on.
 template <class State>
 class Fit {
  public:
@@ -113,13 +88,15 @@ class Fit {
         now_.steps - now_.first_step + ((last_epoch() - std::ssize(now_.epochs)) * batches()) - now_.batches_done;
   }
 
-  void run() {
+  std::vector<EpochResult> run() {
     while (has_epochs_left()) {
-      if (!run_epoch()) return;
+      if (!run_epoch()) return now_.epochs;
     }
+    std::vector<EpochResult> epochs = now_.epochs;  // first, because it can throw
     if (!now_.best_weights.empty()) now_.weights = std::exchange(now_.best_weights, {});
     now_.epochs_since_best = 0;
     now_.epochs_before_fit = std::ssize(now_.epochs);
+    return epochs;
   }
 
  private:
@@ -145,11 +122,9 @@ class Fit {
     const Clock::time_point start = Clock::now();
     Clock::time_point last_report = start;
     const double waited_before = training_.loader.seconds_waited();
-    Totals totals(now_.sums);
     Progress progress{epoch + 1, last_epoch(), 0, batches(), {.epoch = epoch + 1, .training = {}}};
     EpochResult& result = progress.result;
-    const auto take_stock = [&] {
-      now_.sums = totals.sums();
+    const auto take_stock = [&](const Totals& totals) {
       result.training = totals.means();
       result.seconds = seconds_since(start);
       result.seconds_waiting_for_data = training_.loader.seconds_waited() - waited_before;
@@ -162,29 +137,29 @@ class Fit {
     while (const Batch* const batch = training_.loader.next()) {
       result.learning_rate = state_.updater.learning_rate(now_.steps - now_.first_step, epoch, planned_steps_);
       auto outcome = state_.run_step(training_.step_batch(*batch), result.learning_rate);
-      totals.add(outcome.metrics, batch->global_rows());
+      Totals totals = now_.totals.plus(outcome.metrics, batch->global_rows());
       if (now_.batches_done + 1 == batches()) {
-        last_outcome_ = std::move(outcome);
+        take_stock(totals);
+        end_epoch(std::move(outcome), result, start);
         break;
       }
       state_.commit(std::move(outcome));
+      now_.totals = std::move(totals);
       ++now_.batches_done;
       if (options_.checkpoint_steps > 0 && now_.steps % options_.checkpoint_steps == 0) {
-        take_stock();
+        take_stock(now_.totals);
         save_checkpoint();
       }
       const bool is_due = is_first() && seconds_since(last_report) >= kSecondsBetweenReports;
       if (is_due) {
-        take_stock();
+        take_stock(now_.totals);
         last_report = Clock::now();
       }
       if (!goes_on(is_due, progress)) {
-        take_stock();
+        take_stock(now_.totals);
         return false;
       }
     }
-    take_stock();
-    end_epoch(result, start);
     progress.batches_done = batches();
     progress.ends_epoch = true;
     return goes_on(is_first(), progress);
@@ -195,10 +170,22 @@ class Fit {
     return !state_.team.any("reports progress", reports && progress_ && !progress_(progress));
   }
 
-  void end_epoch(EpochResult& result, Clock::time_point start) {
-    state_.commit(std::move(last_outcome_));
+  /// Takes the epoch's last step. If validation or a file fails, that step is taken back, or they would never be made
+  /// up.
+  void end_epoch(typename State::Outcome outcome, EpochResult& result, Clock::time_point start) {
+    TrainingState before = now_;
+    try {
+      state_.commit(std::move(outcome));
+      record_epoch(result, start);
+    } catch (...) {
+      now_ = std::move(before);
+      throw;
+    }
+  }
+
+  void record_epoch(EpochResult& result, Clock::time_point start) {
     now_.batches_done = 0;
-    now_.sums = {};
+    now_.totals = {};
     now_.epochs.push_back(result);
     if (validation_) result.validation = evaluate_all(state_, *validation_);
     result.seconds = seconds_since(start);
@@ -231,7 +218,6 @@ class Fit {
   Feed training_;
   std::optional<Feed> validation_;
   int64_t planned_steps_ = 0;
-  typename State::Outcome last_outcome_;
 };
 
 }  // namespace
@@ -244,8 +230,7 @@ std::vector<EpochResult> Trainer::fit(const FitData& data, const ProgressFunctio
     const bool resumes =
         team.rank() == 0 && state_->is_untouched && !checkpoint.empty() && std::filesystem::exists(checkpoint, ignored);
     if (team.any("begins to fit", resumes)) load_checkpoint(checkpoint);
-    Fit(*this, *state_, data, progress).run();
-    return state_->now.epochs;
+    return Fit(*this, *state_, data, progress).run();
   });
 }
 

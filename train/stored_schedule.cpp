@@ -2,14 +2,12 @@
 
 #include <charconv>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "ndops/array/error.h"
 
 namespace ndops {
 namespace {
 
-using Json = nlohmann::json;
 /// A function of the count of either steps or epochs.
 using Curve = std::function<double(double count)>;
 

@@ -1,29 +1,21 @@
 #include "train/stored_training.h"
 
-#include <nlohmann/json.hpp>
-
 #include "ndops/ops/elementwise.h"
+#include "train/stored_schedule.h"
 
 namespace ndops {
 namespace {
 
-using Json = nlohmann::json;
 using detail::StoredOptions;
 
 constexpr const char* kConfigKey = "training_config";
-
-/// Writing JSON, and reading a schedule, recurse.
-bool is_shallow(const Json& value, int levels = 32) {
-  return !value.is_structured() ||
-         (levels > 0 && std::ranges::all_of(value, [&](const Json& part) { return is_shallow(part, levels - 1); }));
-}
 
 /// Null unless the model has a configuration that can be read.
 Json config_of(const Program& model) {
   const auto found = model.metadata.find(kConfigKey);
   if (found == model.metadata.end()) return {};
-  Json config = Json::parse(found->second, nullptr, false);
-  if (!config.is_object() || !is_shallow(config)) return {};
+  Json config = parse_json_or_null(found->second);
+  if (!config.is_object()) return {};
   return config;
 }
 
@@ -112,6 +104,7 @@ class ConfigReader {
     try {
       read();
     } catch (const Error& error) {
+      if (error.code() == ErrorCode::kOutOfMemory) throw;
       stored_.refusals.emplace(option, error.cause());
     }
   }

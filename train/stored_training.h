@@ -4,9 +4,11 @@
 
 #include "graph/program.h"
 #include "ndops/train/options.h"
-#include "train/stored_schedule.h"
 
 namespace ndops {
+
+/// A number as a function of all the steps and epochs that a model has been trained for.
+using StoredSchedule = std::function<double(int64_t step, int64_t epoch)>;
 
 /// How long a SameDiff model has been trained.
 struct StoredCounts {

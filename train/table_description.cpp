@@ -1,17 +1,17 @@
 #include "train/table_description.h"
-
-#include <nlohmann/json.hpp>
+#include "graph/json.h"
 
 namespace ndops {
 namespace table {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr int kVersion = 1;
 
 Json json_of(const Encoding& encoding) {
-  Json json = {{"name", encoding.name}, {"position", encoding.position}, {"marks_missing", encoding.marks_missing}};
+  Json json = Json::object();
+  json["name"] = encoding.name;
+  json["position"] = encoding.position;
+  json["marks_missing"] = encoding.marks_missing;
   if (encoding.is_text()) {
     json["categories"] = encoding.categories;
     json["shares"] = encoding.shares;
@@ -45,7 +45,7 @@ Encoding encoding_of(const Json& json) {
 }
 
 Description parsed(const std::string& stored) {
-  const Json json = Json::parse(stored);
+  const Json json = parse_json(stored);
   const int64_t version = count_in(json, "version");
   require(version == kVersion, "it has version ", version, ", and this ndops reads version ", kVersion);
   Description description;
@@ -69,12 +69,13 @@ int64_t Description::width() const {
 std::string to_json(const Description& description) {
   Json features = Json::array();
   for (const Encoding& feature : description.features) features.push_back(json_of(feature));
-  const Json json = {{"version", kVersion},
-                     {"features", features},
-                     {"target", json_of(description.target)},
-                     {"has_header", description.has_header},
-                     {"column_count", description.column_count},
-                     {"missing_values", description.missing_values}};
+  Json json = Json::object();
+  json["version"] = kVersion;
+  json["features"] = std::move(features);
+  json["target"] = json_of(description.target);
+  json["has_header"] = description.has_header;
+  json["column_count"] = description.column_count;
+  json["missing_values"] = description.missing_values;
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
@@ -82,6 +83,8 @@ Description description_of(const Graph& model) {
   require(is_table_model(model), "the model wasn't trained on a table with a target, so it knows no columns");
   try {
     return parsed(model.metadata().at(kMetadataKey));
+  } catch (const std::bad_alloc&) {
+    throw;
   } catch (const std::exception& error) {
     fail_with(ErrorCode::kFile, "the model's description of its table can't be used: ", error.what());
   }

@@ -60,12 +60,6 @@ NDArray vector_of(const Objective::Measures& measures) {
 
 }  // namespace
 
-Metrics metrics_of(const NDArray& vector) {
-  const std::vector<double> values = vector.to_vector<double>();
-  const bool has_accuracy = values.size() == 2 || (values.size() == 3 && values[2] != 0);
-  return {values[0], has_accuracy ? std::optional(values[1]) : std::nullopt};
-}
-
 Trainer::State::State(const Graph& source, TrainOptions how)
     : options(checked_options(std::move(how))),
       team(options.data_parallel),

@@ -5,6 +5,7 @@
 #include "train/bucket_sums.h"
 #include "train/objective.h"
 #include "train/team.h"
+#include "train/totals.h"
 #include "train/updater.h"
 
 namespace ndops {
@@ -22,7 +23,7 @@ struct TrainingState {
   int64_t epochs_before_fit = 0;  ///< Those of earlier calls of `fit`.
   /// Of the epoch under way.
   int64_t batches_done = 0;
-  std::array<double, 3> sums = {};  ///< Of the loss and the accuracy, each times its rows, and of the rows.
+  Totals totals;
   /// What decides the order of the samples, with the seed.
   int64_t sample_count = 0;
   int64_t batch_size = 0;
@@ -97,9 +98,6 @@ struct Trainer::State {
   PlannedFunction steps_;
   PlannedFunction measures_;
 };
-
-/// Of a float64 vector: the loss, then perhaps the accuracy, and then perhaps a number that is 0 if that means nothing.
-Metrics metrics_of(const NDArray& vector);
 
 /// The key of a checkpoint's text among a model's metadata.
 inline constexpr const char* kCheckpointKey = "checkpoint";

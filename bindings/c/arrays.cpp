@@ -1,6 +1,7 @@
 // Making arrays, describing them, and their views.
 
 #include "array/array_access.h"
+#include "array/per_thread.h"
 #include "bindings/c/values.h"
 #include "ndops/ops/registry.h"
 #include "ops/rearranging.h"
@@ -128,7 +129,7 @@ ndops_status ndops_array_shape_info(const ndops_array* array, const int64_t** wo
 ndops_status ndops_array_format(const ndops_array* array, const char** text) {
   return guarded([&] {
     const char*& out = given(text, "text");
-    thread_local std::string formatted;
+    auto& formatted = per_thread<std::string, struct FormattedArray>();
     formatted = to_string(array_of(array));
     out = formatted.c_str();
   });

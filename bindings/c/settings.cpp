@@ -1,5 +1,6 @@
 // Threads, seeds, devices and memory.
 
+#include "array/per_thread.h"
 #include "bindings/c/values.h"
 #include "ndops/array/parallel.h"
 #include "ndops/cpu/info.h"
@@ -40,7 +41,7 @@ ndops_status ndops_device_parse(const char* name, ndops_device* device) {
 ndops_status ndops_device_name(ndops_device device, const char** name) {
   return guarded([&] {
     const char*& out = given(name, "name");
-    thread_local std::string formatted;
+    auto& formatted = per_thread<std::string, struct DeviceName>();
     formatted = to_string(device_from(device));
     out = formatted.c_str();
   });

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "array/per_thread.h"
 #include "bindings/c/options.h"
 #include "bindings/c/training.h"
 #include "ndops/train/layers.h"
@@ -186,8 +187,8 @@ ndops_status ndops_trainer_fit(ndops_trainer* trainer, const ndops_reader* train
     if (progress != nullptr) function = [&](const Progress& now) { return report(*trainer, progress, context, now); };
     const std::vector<EpochResult> epochs = self.fit(data, function);
 
-    static thread_local std::vector<ndops_epoch_result> last_results;
-    static thread_local std::vector<const ndops_epoch_result*> addresses;
+    auto& last_results = per_thread<std::vector<ndops_epoch_result>>();
+    auto& addresses = per_thread<std::vector<const ndops_epoch_result*>>();
     last_results.resize(epochs.size());
     std::ranges::transform(epochs, last_results.begin(), result_in_c);
     addresses = addresses_of(last_results);

@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "array/file_error.h"
+#include "array/per_thread.h"
 
 namespace ndops::csv {
 namespace {
@@ -26,8 +27,15 @@ constexpr std::size_t kMostBytesPerCharacter = 4;
 
 std::unique_ptr<void, int (*)(iconv_t)> converter(const char* to, const char* from) {
   iconv_t handle = iconv_open(to, from);
-  return {reinterpret_cast<std::intptr_t>(handle) == -1 ? nullptr : handle, iconv_close};
+  const bool has_failed = reinterpret_cast<std::intptr_t>(handle) == -1;
+  if (has_failed && errno == ENOMEM) throw std::bad_alloc();
+  return {has_failed ? nullptr : handle, iconv_close};
 }
+
+struct Utf8Checker {
+  Utf8Checker() { require(handle != nullptr, "iconv can't convert UTF-8 to UTF-16"); }
+  std::unique_ptr<void, int (*)(iconv_t)> handle = converter("UTF-16LE", "UTF-8");
+};
 
 /// Appends what it can convert, takes that off `bytes`, and returns why it stopped, or 0.
 int convert_into(std::string& text, iconv_t handle, std::string& bytes) {
@@ -49,11 +57,9 @@ void refuse(const std::filesystem::path& path, const std::string& cause) { fail_
 
 bool is_utf8(std::string_view text) {
   if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return true;
-  thread_local const auto checker = converter("UTF-16LE", "UTF-8");
-  require(checker != nullptr, "iconv can't convert UTF-8 to UTF-16");
   std::string bytes(text);
   std::string converted;
-  return convert_into(converted, checker.get(), bytes) == 0;
+  return convert_into(converted, per_thread<Utf8Checker>().handle.get(), bytes) == 0;
 }
 
 std::string shown(std::string_view text) {
@@ -77,7 +83,7 @@ TextFile::TextFile(std::filesystem::path path, std::string encoding)
   if (error) refuse(path_, error.message());
   if (!is_regular_file(status)) refuse(path_, is_directory(status) ? "it is a directory" : "it is not a regular file");
   file_.reset(std::fopen(path_.c_str(), "rbe"));
-  if (!file_) refuse(path_, errno_text(errno));
+  if (!file_) fail_on_errno("read", path_, errno);
 
   std::string start;
   append_bytes(start, kMostBytesPerCharacter);

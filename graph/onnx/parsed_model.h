@@ -33,7 +33,8 @@ class ParsedModel {
   std::size_t structure_size() const { return structure_size_; }
 
  private:
-  ModelProto proto_;
+  google::protobuf::Arena arena_;  // without one, parsing leaks if memory runs out
+  ModelProto& proto_ = *ModelProto::default_instance().New(&arena_);
   std::unordered_map<const TensorProto*, Bytes> left_in_file_;
   std::size_t structure_size_;
 };

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "array/array_access.h"
+#include "graph/formats.h"
 
 namespace ndops::onnx {
 namespace {
@@ -12,9 +13,6 @@ namespace {
 namespace fs = std::filesystem;
 
 static_assert(std::endian::native == std::endian::little, "ONNX's raw data is little-endian");
-
-/// As for a model's own file, a larger file of external data is mapped.
-constexpr std::size_t kLargestCopied = std::size_t{1} << 30U;
 
 struct ElementType {
   const char* name;
@@ -201,7 +199,7 @@ TensorReader::DataFile& TensorReader::open(const std::string& location) {
   require_inside(is_inside(target, folder) || target.parent_path() == resolved(path_).parent_path());
 
   DataFile& file = files_[target];
-  if (!file.contents) file.contents = std::make_shared<MappedFile>(target, kLargestCopied);
+  if (!file.contents) file.contents = std::make_shared<MappedFile>(target, kLargestCopiedModel);
   return file;
 }
 

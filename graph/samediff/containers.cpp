@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "array/mapped_file.h"
+#include "array/zip_cause.h"
 #include "graph/samediff/source.h"
 
 namespace ndops::samediff {
@@ -108,12 +109,13 @@ class Archive {
   explicit Archive(Bytes bytes) : unread_(bytes.size()) {
     zip_error_t error;
     zip_error_init(&error);
+    errno = 0;  // for zip_cause
     const std::unique_ptr<zip_error_t, decltype(&zip_error_fini)> cleanup(&error, zip_error_fini);
     zip_source_t* const source = zip_source_buffer_create(bytes.data(), bytes.size(), 0, &error);
     if (source != nullptr) archive_.reset(zip_open_from_source(source, ZIP_RDONLY, &error));
     if (archive_) return;
     zip_source_free(source);
-    fail("it is a truncated or damaged ZIP archive: ", zip_error_strerror(&error));
+    fail("it is a truncated or damaged ZIP archive: ", zip_cause(&error));
   }
 
   bool has(const std::string& name) const { return zip_name_locate(archive_.get(), name.c_str(), 0) >= 0; }
@@ -138,7 +140,7 @@ class Archive {
 
     const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive_.get(), member.index, 0),
                                                                   zip_fclose);
-    if (!file) fail("'", name, "': ", zip_strerror(archive_.get()));
+    if (!file) fail("'", name, "': ", zip_cause(archive_.get()));
     // libzip checks the CRC on reaching the end, so there is room for one more byte.
     const NDArray memory = NDArray::empty({static_cast<int64_t>(member.size + 1)}, kUInt8);
     auto* const first = static_cast<std::byte*>(memory.mutable_strided_data());
@@ -146,7 +148,7 @@ class Archive {
     for (zip_int64_t count = 1; count > 0; size += count) {
       // libzip hands the count to zlib as 32 bits.
       count = zip_fread(file.get(), first + size, std::min<std::uint64_t>(member.size + 1 - size, 1U << 30U));
-      if (count < 0) fail("'", name, "': ", zip_file_strerror(file.get()));
+      if (count < 0) fail("'", name, "': ", zip_cause(file.get()));
     }
     require(size == member.size, "'", name, "' doesn't have the ", member.size, " bytes that the archive says");
     return read_container({first, size});
@@ -182,7 +184,7 @@ Source read_source(const ModelFile& file) {
   if (!shards) return read_container(file.bytes);
   return read_shards(*shards, [&](const std::string& name) {
     if (name == file.path.filename()) return read_container(file.bytes);
-    return read_container(MappedFile(file.path.parent_path() / name).bytes());
+    return read_container(MappedFile(file.path.parent_path() / name, kLargestCopiedModel).bytes());
   });
 }
 

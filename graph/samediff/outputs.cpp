@@ -1,9 +1,9 @@
 // A SameDiff file seldom says what its outputs are. They are taken to be the last values that aren't there for
 // training.
 
-#include <nlohmann/json.hpp>
 #include <ranges>
 
+#include "graph/json.h"
 #include "graph/samediff/dataflow.h"
 
 namespace ndops::samediff {
@@ -199,12 +199,12 @@ class OutputChooser {
 }  // namespace
 
 Names configured_names(const Source& source, std::initializer_list<const char*> keys) {
-  const nlohmann::json config = nlohmann::json::parse(source.training_config, nullptr, false);
+  const Json config = parse_json_or_null(source.training_config);
   Names found;
   for (const char* key : keys) {
     const auto names = config.find(key);
     if (names == config.end() || !names->is_array()) continue;
-    for (const nlohmann::json& name : *names) {
+    for (const Json& name : *names) {
       if (name.is_string()) found.push_back(name.get<std::string>());
     }
   }

@@ -10,11 +10,13 @@ namespace ndops {
 /// with a mapping, nothing that is written to it can crash the reader.
 class OpenFile {
  public:
+  /// Throws a file Error unless the path names a regular file that can be read.
   explicit OpenFile(const std::filesystem::path& path);
   OpenFile(const OpenFile&) = delete;
   OpenFile& operator=(const OpenFile&) = delete;
   ~OpenFile();
 
+  int descriptor() const { return descriptor_; }
   /// As it was when the file was opened.
   std::uint64_t size() const { return size_; }
   /// Throws a file Error, without the file's name, unless it can fill `to`.

@@ -1,4 +1,4 @@
-#include "graph/open_file.h"
+#include "array/open_file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -14,10 +14,12 @@ namespace ndops {
 OpenFile::OpenFile(const std::filesystem::path& path)
     : descriptor_(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
   struct stat status{};
-  if (descriptor_ < 0 || ::fstat(descriptor_, &status) != 0) {
-    const int cause = errno;
-    if (descriptor_ >= 0) ::close(descriptor_);
-    fail_on_file("read", path, errno_text(cause));
+  if (descriptor_ < 0) fail_on_errno("read", path, errno);
+  const int cause = ::fstat(descriptor_, &status) == 0 ? 0 : errno;
+  if (cause != 0 || !S_ISREG(status.st_mode)) {
+    ::close(descriptor_);
+    if (cause != 0) fail_on_errno("read", path, cause);
+    fail_on_file("read", path, S_ISDIR(status.st_mode) ? "it is a directory" : "it is not a regular file");
   }
   size_ = static_cast<std::uint64_t>(status.st_size);
 }
