@@ -22,7 +22,7 @@ else
 BINDING_FLAGS := $(NO_BINDINGS)
 endif
 
-.PHONY: help demo lenet build test test-malformed fuzz models jar package test-install bench bench-kernels bench-bindings bench-csv bench-tables docs gpu-bundle lint format clean
+.PHONY: help demo lenet build test test-malformed test-faults test-huge fuzz models jar package test-install bench bench-kernels bench-bindings bench-csv bench-tables docs gpu-bundle lint format clean
 # The targets share one build folder.
 .NOTPARALLEL:
 
@@ -33,6 +33,8 @@ help:
 	@echo "make test     build everything and run the tests (ARGS goes to ctest)"
 	@echo "make fuzz     fuzz each file parser for FUZZ_SECONDS, 600 by default (ARGS picks parsers)"
 	@echo "make test-malformed  make 300,000 malformed calls under the sanitizers (SEED picks others)"
+	@echo "make test-faults  fail every allocation in turn, and try 10,000 shapes (takes minutes)"
+	@echo "make test-huge  test arrays of more than 2^31 elements (needs 10 GB)"
 	@echo "make models   fetch real models, and check them and PyTorch's exports (needs 8 GB; ARGS goes to pytest)"
 	@echo "make jar      build $(BUILD_DIR)/java/ndops.jar"
 	@echo "make package  build a .deb and a self-contained tarball in $(BUILD_DIR)/packages"
@@ -85,6 +87,13 @@ test-malformed:
 	cmake --preset asan
 	cmake --build --preset asan --parallel $(JOBS) --target registry_tests bindings_tests
 	tests_cpu/malformed_calls.sh build/asan $(SEED)
+
+test-faults test-huge:
+	@tools/install_packages.sh build test $(SANITIZER_GROUP)
+	cmake --preset $(PRESET) -DNDOPS_BUILD_BENCH=OFF $(NO_BINDINGS)
+	$(BUILD) --target faults_tests
+	NDOPS_LONG_TESTS=1 OMP_WAIT_POLICY=passive $(BUILD_DIR)/bin/faults_tests \
+	  --gtest_filter='$(if $(filter test-faults,$@),-)HugeArrays.*' $(ARGS)
 
 models:
 	@tools/install_packages.sh build python
