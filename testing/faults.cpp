@@ -155,7 +155,15 @@ std::string describe(const NDArray& array) {
   const auto append = [&](const auto& values) {
     for (const auto value : values) words += text(std::exchange(separator, ","), value);
   };
-  is_floating(array.dtype()) ? append(array.to_vector<double>()) : append(array.to_vector<int64_t>());
+  if (is_floating(array.dtype())) {
+    append(array.to_vector<double>());
+  } else if (array.dtype() == kBool) {
+    // As bytes, since an output may lie over an input of another type.
+    append(
+        NDArray::wrap_read_only(array.strided_data(), {kUInt8, array.shape(), array.strides()}).to_vector<int64_t>());
+  } else {
+    append(array.to_vector<int64_t>());
+  }
   return words;
 }
 
