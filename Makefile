@@ -33,7 +33,7 @@ help:
 	@echo "make test     build everything and run the tests (ARGS goes to ctest)"
 	@echo "make fuzz     fuzz each file parser for FUZZ_SECONDS, 600 by default (ARGS picks parsers)"
 	@echo "make test-malformed  make 300,000 malformed calls under the sanitizers (SEED picks others)"
-	@echo "make test-faults  fail every allocation in turn, and try 10,000 shapes (takes minutes)"
+	@echo "make test-faults  fail every allocation in turn, and try 20,000 shapes (takes minutes)"
 	@echo "make test-huge  test arrays of more than 2^31 elements (needs 10 GB)"
 	@echo "make models   fetch real models, and check them and PyTorch's exports (needs 8 GB; ARGS goes to pytest)"
 	@echo "make jar      build $(BUILD_DIR)/java/ndops.jar"

@@ -22,15 +22,15 @@ class ManyShapes : public testing::Test {
 #endif
   }
 
-  /// `filling` shapes fill every cache. The long tests then go on to 10,000, and the others to twice as many.
+  /// `filling` shapes fill the caches, and as many others follow. The long tests take 10,000 for that, by when the
+  /// lists of recycled small blocks have stopped growing too.
   void expect_flat_memory(int filling, const std::function<void(const NDArray& x)>& use) const {
-    const int count = wants_long_tests() ? 10'000 : 2 * filling;
-    if (wants_long_tests()) filling = 2'500;
-    const NDArray all = noise({100, 100, 4});
+    if (wants_long_tests()) filling = 10'000;
+    const NDArray all = noise({200, 100, 4});
     use(all);
     double filled = 0;
-    for (int k = 0; k < count; ++k) {
-      const int mixed = (k * 3'571) % 10'000;  // so that early and late shapes are alike in size
+    for (int k = 0; k < 2 * filling; ++k) {
+      const int mixed = (k * 3'571) % 20'000;  // so that early and late shapes are alike in size
       use(all(Slice{0, 1 + (mixed / 100)}, Slice{0, 1 + (mixed % 100)}).dup());
       if (k + 1 == filling) filled = bytes_without_cached_arrays();
     }
