@@ -4,6 +4,7 @@
 #include <ctime>
 #include <utility>
 
+#include "array/per_thread.h"
 #include "graph/run_checks.h"
 #include "graph/training_mode.h"
 #include "ops/dispatch.h"
@@ -27,6 +28,13 @@ struct ThreadState {
   int64_t next_poll = 0;
 };
 constinit thread_local ThreadState thread_state;
+
+/// Leaves what a thread is still under when it ends.
+struct Leaver {
+  ~Leaver() {
+    for (Entry*& entries = thread_state.entries; entries != nullptr;) delete std::exchange(entries, entries->outer);
+  }
+};
 
 bool is_only_inferring(const ThreadState& state) { return state.planned == nullptr && Tracer::current() != nullptr; }
 
@@ -61,7 +69,11 @@ RunControl::RunControl(int64_t max_rounds) : state_(std::make_shared<State>(max_
 void RunControl::cancel() const noexcept { state_->is_cancelled = true; }
 bool RunControl::is_cancelled() const noexcept { return state_->is_cancelled; }
 int64_t RunControl::max_rounds() const noexcept { return state_->max_rounds; }
-void RunControl::enter() const { thread_state.entries = new Entry{*this, thread_state.entries}; }
+
+void RunControl::enter() const {
+  per_thread<Leaver>();
+  thread_state.entries = new Entry{*this, thread_state.entries};
+}
 
 bool RunControl::leave() const noexcept {
   for (Entry** link = &thread_state.entries; *link != nullptr; link = &(*link)->outer) {

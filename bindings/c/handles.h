@@ -52,6 +52,7 @@ enum class Tag : std::uint32_t {
   kLoader = 0x6e644c64,
   kLayers = 0x6e644c73,
   kTrainer = 0x6e645472,
+  kRunControl = 0x6e645263,
 };
 
 /// Frees the memory once the thread has released 16 more handles. Until then a use of this one, or a second release, is

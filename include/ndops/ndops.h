@@ -43,7 +43,9 @@ enum {
   NDOPS_OUT_OF_MEMORY = 3,
   NDOPS_FILE_ERROR = 4,   /* A file that can't be read or written, or is malformed. */
   NDOPS_DEVICE_ERROR = 5, /* A missing or failing device. */
-  NDOPS_OTHER_ERROR = 6   /* For a callback to return; also whatever a user's kernel throws. */
+  NDOPS_OTHER_ERROR = 6,  /* For a callback to return; also whatever a user's kernel throws. */
+  NDOPS_CANCELLED = 7,    /* The run's ndops_run_control was cancelled. */
+  NDOPS_LOOP_BOUND = 8    /* The run's loops would have passed its bound. */
 };
 /* The message of the calling thread's latest failure, or "". Valid until that thread's next failure. */
 NDOPS_C_API const char* ndops_last_error(void);
@@ -419,6 +421,31 @@ NDOPS_C_API ndops_status ndops_cond(const ndops_array* predicate, ndops_function
  * types must stay, and the shapes may change. */
 NDOPS_C_API ndops_status ndops_while_loop(ndops_function condition, ndops_function body, void* context,
                                           const ndops_list* state, ndops_list** results);
+
+/* ---- Bounding and cancelling runs
+ *
+ * A run is one run of a graph, one step of a trainer, or an ndops_while_loop outside those. It obeys every control that
+ * its thread has entered. Whichever way it ends, graphs and trainers stay usable. */
+
+typedef struct ndops_run_control ndops_run_control;
+#define NDOPS_UNBOUNDED INT64_MAX
+/* A run fails with NDOPS_LOOP_BOUND before its loops, nested ones included, would make more than `max_rounds` rounds
+ * together. */
+NDOPS_C_API ndops_status ndops_run_control_create(int64_t max_rounds, ndops_run_control** result);
+/* A thread that hasn't left it stays under it. */
+NDOPS_C_API void ndops_run_control_release(ndops_run_control* control);
+/* These two concern the calling thread. It must leave as often as it has entered, in any order. */
+NDOPS_C_API ndops_status ndops_run_control_enter(const ndops_run_control* control);
+NDOPS_C_API ndops_status ndops_run_control_leave(const ndops_run_control* control);
+/* Makes the runs under it fail with NDOPS_CANCELLED at their next kernel or round, and all later ones at once. It
+ * doesn't wait for them. Any thread, or a signal handler, may call it. */
+NDOPS_C_API ndops_status ndops_run_control_cancel(const ndops_run_control* control);
+NDOPS_C_API ndops_status ndops_run_control_is_cancelled(const ndops_run_control* control, int32_t* is_cancelled);
+
+typedef ndops_status (*ndops_poll)(void* context);
+/* Has this thread call the function between its loops' rounds, at most ten times a second, or with null no longer. Any
+ * status but NDOPS_OK ends the run. It is for hosts that must be asked about interrupts. It keeps both pointers. */
+NDOPS_C_API void ndops_set_loop_poll(ndops_poll poll, void* context);
 
 /* ---- What a graph holds. What these point to is valid until the graph is released. */
 

@@ -32,7 +32,7 @@ ndops_status with_wrong_handles(ndops_status (*function)(Parameters...), ndops_a
     using Pointee = std::remove_const_t<std::remove_pointer_t<T>>;
     constexpr bool kIsOther =
         kIsAnyOf<Pointee, ndops_list, ndops_op, ndops_args, ndops_tape, ndops_graph, ndops_profile, ndops_reader,
-                 ndops_layout, ndops_loader, ndops_layers, ndops_trainer>;
+                 ndops_layout, ndops_loader, ndops_layers, ndops_trainer, ndops_run_control>;
     if constexpr (kIsOther || std::is_same_v<Pointee, ndops_array>) {
       takes_a_handle = true;
       return static_cast<T>(kIsOther ? static_cast<void*>(array) : list);
@@ -96,6 +96,7 @@ TEST(CMisuse, ReleasingNullDoesNothing) {
   ndops_loader_release(nullptr);
   ndops_layers_release(nullptr);
   ndops_trainer_release(nullptr);
+  ndops_run_control_release(nullptr);
   ndops_dlpack_release(nullptr);
   ndops_dlpack_unversioned_release(nullptr);
   EXPECT_EQ(values_of(make({}, {1})), Values{1});

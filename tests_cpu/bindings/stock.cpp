@@ -121,6 +121,7 @@ void Stock::make_handles() {
   const ndops_port port{"x", NDOPS_FLOAT32, 2, rows.data(), nullptr};
   ndops_graph* const graph = keep(made<ndops_graph>(ndops_graph_trace, &port, 1, pass_on<true>, w, weights));
   keep(made<ndops_profile>(ndops_graph_profile, graph, inputs, nullptr, 0));
+  keep(made<ndops_run_control>(ndops_run_control_create, 3));
 
   ndops_reader* const reader = keep(made<ndops_reader>(ndops_reader_from_arrays, x, labels, nullptr, nullptr, 0));
   keep(made<ndops_reader>(ndops_reader_from_arrays, x, nullptr, x, nullptr, 0));

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "callbacks.h"
+#include "run_control.h"
 
 namespace ndops_python {
 namespace {
@@ -101,6 +102,7 @@ class Graph {
   nb::dict run(nb::handle feeds, nb::handle outputs) const {
     const List inputs = to_list(feeds);
     const Texts names(outputs, "an output's name");
+    allow_interrupts();
     const List results = list_from(false, [&](ndops_list** list) {
       return ndops_graph_run(graph_.get(), inputs.get(), names.data(), names.size(), list);
     });
@@ -125,6 +127,7 @@ class Graph {
     const List inputs = to_list(feeds);
     const Texts names(outputs, "an output's name");
     ndops_profile* made = nullptr;
+    allow_interrupts();
     check(without_gil(
         [&] { return ndops_graph_profile(graph_.get(), inputs.get(), names.data(), names.size(), &made); }));
     const Owned<ndops_profile, ndops_profile_release> times(made);

@@ -28,6 +28,7 @@ NB_MODULE(_native, module) {
   define_tape(module);
   define_graph(module);
   define_control_flow(module);
+  define_run_control(module);
   define_data(module);
   define_training(module);
   define_files(module);

@@ -3,6 +3,7 @@
 
 #include "data.h"
 #include "graph.h"
+#include "run_control.h"
 
 namespace ndops_python {
 namespace {
@@ -85,6 +86,7 @@ class Trainer {
   nb::tuple on_batch(nb::handle batch) const {
     const List arrays = to_list(batch);
     ndops_metrics metrics{};
+    allow_interrupts();
     check(without_gil([&] { return Measure(trainer_.get(), arrays.get(), &metrics); }));
     return python_metrics(metrics);
   }
@@ -92,6 +94,7 @@ class Trainer {
   nb::tuple evaluate(const Reader& reader, const nb::tuple& layout) const {
     const Layout slots = to_layout(layout);
     ndops_metrics metrics{};
+    allow_interrupts();
     check(
         without_gil([&] { return ndops_trainer_evaluate(trainer_.get(), handle_of(&reader), slots.get(), &metrics); }));
     return python_metrics(metrics);
@@ -102,6 +105,7 @@ class Trainer {
     std::vector<ndops_epoch_result> epochs;
     const ndops_epoch_result* const* results = nullptr;
     size_t count = 0;
+    allow_interrupts();
     check(without_gil([&] {
       return ndops_trainer_fit(trainer_.get(), handle_of(&training), handle_of(validation), slots.get(), call_progress,
                                progress.ptr(), &results, &count);

@@ -28,6 +28,7 @@ from ._readers import (
     merge_features,
     merge_samples,
 )
+from ._run_control import RunControl
 from ._runtime import (
     MemoryStats,
     cpu_description,
@@ -66,6 +67,7 @@ __all__ = [
     "PlanSummary",
     "Progress",
     "Reader",
+    "RunControl",
     "Slot",
     "Spec",
     "Standardization",

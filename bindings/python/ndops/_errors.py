@@ -12,6 +12,8 @@ class ErrorCode(enum.IntEnum):
     FILE_ERROR = 4
     DEVICE_ERROR = 5
     OTHER_ERROR = 6
+    CANCELLED = 7
+    LOOP_BOUND = 8
 
 
 class Error(RuntimeError):

@@ -2,6 +2,7 @@ package io.ndops;
 
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
+import java.util.function.Supplier;
 
 /**
  * The JNI functions. They belong to an instance so that each use passes through {@link #api}, which explains a failed
@@ -77,6 +78,13 @@ final class Native {
   native long[] evaluate(long op, long[] packet);
   native void execute(long op, long[] packet);
   native long[] infer(long op, long[] packet);
+
+  // run_controls.cpp
+  native long createRunControl(long maxRounds);
+  native void releaseRunControl(long control);
+  native void cancel(long control);
+  native boolean isCancelled(long control);
+  native <T> T callUnder(long control, Supplier<T> work);
 
   // tapes.cpp
   native long createTape();

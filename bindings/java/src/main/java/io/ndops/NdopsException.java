@@ -21,7 +21,11 @@ public final class NdopsException extends RuntimeException {
     /** An array, a graph, a scope or the like was used after it was closed. */
     CLOSED,
     /** The native library couldn't be unpacked or loaded. */
-    LOAD_ERROR
+    LOAD_ERROR,
+    /** The run's {@link RunControl} was cancelled. */
+    CANCELLED,
+    /** The run's loops would have passed the bound of its {@link RunControl}. */
+    LOOP_BOUND
   }
 
   /** The kind of failure. */
@@ -53,6 +57,8 @@ public final class NdopsException extends RuntimeException {
       case 3 -> Code.OUT_OF_MEMORY;
       case 4 -> Code.FILE_ERROR;
       case 5 -> Code.DEVICE_ERROR;
+      case 7 -> Code.CANCELLED;
+      case 8 -> Code.LOOP_BOUND;
       default -> Code.OTHER_ERROR;
     };
     throw new NdopsException(code, Text.decode(message));
