@@ -5,6 +5,7 @@
 #include "ndops/ops/nn.h"
 #include "ndops/ops/shapes.h"
 #include "ops/built_in_ops.h"
+#include "ops/contraction_order.h"
 #include "ops/primitives.h"
 
 namespace ndops {
@@ -97,8 +98,24 @@ class Equation {
   const std::vector<Dims>& inputs() const { return inputs_; }
   const Dims& output() const { return output_; }
   int64_t extent_of(int64_t label) const { return extents_.at(label); }
+  /// In the order of a LabelSet's bits.
+  Dims extents() const {
+    Dims all;
+    for (const auto& [label, extent] : extents_) all.push_back(extent);
+    return all;
+  }
+  LabelSet set_of(IntSpan labels) const {
+    LabelSet set;
+    for (const int64_t label : labels) set.set(bit_of(label));
+    return set;
+  }
+  Dims those_in(IntSpan labels, const LabelSet& set) const {
+    return those_of(labels, [&](int64_t label) { return set[bit_of(label)]; });
+  }
 
  private:
+  std::size_t bit_of(int64_t label) const { return std::distance(extents_.begin(), extents_.find(label)); }
+
   Dims labels_in(std::string_view subscripts, int64_t hidden) const {
     Dims labels;
     const std::size_t ellipsis = subscripts.find("...");
@@ -160,31 +177,6 @@ class Equation {
   int64_t most_hidden_ = 0;
 };
 
-/// The labels of the output and of every term but two.
-Dims needed_beyond(const std::vector<Term>& terms, std::size_t first, std::size_t second, IntSpan output) {
-  Dims needed = output;
-  for (std::size_t k = 0; k < terms.size(); ++k) {
-    if (k != first && k != second) needed.append(terms[k].labels);
-  }
-  return needed;
-}
-
-/// The pair that takes the fewest multiplications, but an outer product only when nothing else is left.
-std::pair<std::size_t, std::size_t> cheapest_pair(const std::vector<Term>& terms) {
-  std::optional<std::tuple<bool, double, std::size_t, std::size_t>> best;
-  for (std::size_t second = 1; second < terms.size(); ++second) {
-    for (std::size_t first = 0; first < second; ++first) {
-      const Term& y = terms[second];
-      const Dims added = those_of(y.labels, [&](int64_t label) { return !has(terms[first].labels, label); });
-      const double cost = static_cast<double>(terms[first].array.size()) * static_cast<double>(y.size_of(added));
-      const std::tuple candidate(added.size() == y.labels.size(), cost, first, second);
-      if (!best || candidate < *best) best = candidate;
-    }
-  }
-  const auto [is_outer, cost, first, second] = best.value();
-  return {first, second};
-}
-
 NDArray evaluate(const Equation& equation, ArraySpan operands) {
   DataType dtype = operands[0].dtype();
   for (const NDArray& operand : operands) dtype = promote(dtype, operand.dtype());
@@ -196,25 +188,28 @@ NDArray evaluate(const Equation& equation, ArraySpan operands) {
         those_of(term.labels, [&](int64_t label) { return term.size_of({label}) == equation.extent_of(label); });
     terms.push_back({reshaped(term.array, term.extents_of(real)), real});
   }
-  std::vector<Dims> shared;
-  bool has_steps = terms.size() > 2;
-  for (std::size_t k = 0; k < terms.size(); ++k) {
-    const Dims needed = needed_beyond(terms, k, k, equation.output());
-    shared.push_back(those_of(terms[k].labels, [&](int64_t label) { return has(needed, label); }));
-    has_steps = has_steps || shared[k].size() < terms[k].labels.size();
+  LabelSet seen;
+  LabelSet needed = equation.set_of(equation.output());
+  for (const Term& term : terms) {
+    const LabelSet own = equation.set_of(term.labels);
+    needed |= seen & own;
+    seen |= own;
   }
+  const bool has_steps = terms.size() > 2 || (seen & ~needed).any();
   // Halves would be rounded between the steps, but a single product keeps their speed.
   const DataType working = is_half(dtype) && has_steps ? kFloat32 : dtype;
-  for (std::size_t k = 0; k < terms.size(); ++k) {
-    const Dims axes =
-        terms[k].axes_of(those_of(terms[k].labels, [&](int64_t label) { return !has(shared[k], label); }));
-    const NDArray array = terms[k].array.as_type(working);
-    terms[k] = {axes.empty() ? array : reduce(array, ReduceMode::kSum, axes, false), shared[k]};
+  std::vector<LabelSet> sets;
+  for (Term& term : terms) {
+    const LabelSet own = equation.set_of(term.labels);
+    const Dims axes = term.axes_of(equation.those_in(term.labels, ~needed));
+    const NDArray array = term.array.as_type(working);
+    term = {axes.empty() ? array : reduce(array, ReduceMode::kSum, axes, false),
+            equation.those_in(term.labels, needed)};
+    sets.push_back(own & needed);
   }
-  while (terms.size() > 1) {
-    const auto [first, second] = cheapest_pair(terms);
-    terms[first] = contract(terms[first], terms[second], needed_beyond(terms, first, second, equation.output()));
-    terms.erase(terms.begin() + static_cast<std::ptrdiff_t>(second));
+  for (const auto& [first, second, kept] :
+       contraction_order(std::move(sets), equation.set_of(equation.output()), equation.extents())) {
+    terms[first] = contract(terms[first], terms[second], equation.those_in(terms[first].labels, kept));
   }
   return terms[0].arranged(equation.output()).as_type(dtype);
 }
@@ -234,7 +229,8 @@ NDOPS_OP(einsum)
     .string_arg("equation")
     .adapter([](OpArgsHolder& call) {
       auto& pieces = call.getSArgs();
-      for (; pieces.size() > 1; pieces.erase(pieces.begin() + 1)) pieces[0] += "," + pieces[1];
+      for (std::size_t k = 1; k < pieces.size(); ++k) pieces[0] += "," + pieces[k];
+      if (!pieces.empty()) pieces.resize(1);
     })
     .composite([](ArraySpan operands, const std::string& equation) { return evaluate({equation, operands}, operands); })
     .sample("[2,3,4] [2,5,4] s=bij,bkj->bki")

@@ -83,6 +83,19 @@ TEST(Einsum, AvoidsAnOuterProductThatWouldNotFit) {
   EXPECT_EQ(einsum("i,j,j,i->", {v, v, v, v}).item<float>(), 1e12F);
 }
 
+TEST(Einsum, MultipliesThousandsOfOperandsWithSmallIntermediates) {
+  // A ring of 52 labels, 40 times over, and a number. A careless order would need 3^52 elements.
+  const std::string letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZa";
+  const NDArray link = NDArray::of<int64_t>({3, 3}, {1, 1, 0, 0, 1, 0, 0, 0, -1});
+  std::string equation;
+  Arrays operands = {NDArray::scalar(int64_t{5})};
+  for (int k = 0; k < (52 * 40) - 1; ++k) {
+    equation += "," + letters.substr(k * 7 % 52, 2);
+    operands.push_back(link);
+  }
+  EXPECT_EQ(einsum(equation + "->q", operands).to_vector<int64_t>(), (std::vector<int64_t>{5, 5, -5}));
+}
+
 TEST(Einsum, SaysWhatIsWrongWithAnEquation) {
   const NDArray x = NDArray::ones({2, 3});
   const auto refuses = [&](const char* equation, const char* reason) {
