@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 
@@ -202,18 +203,23 @@ class Subset final : public LoadedReader<Subset> {
 }  // namespace
 
 ReaderPtr merge_features(std::vector<ReaderPtr> children, ReaderPtr labels) {
-  return deferred_reader([children = std::move(children), labels = std::move(labels)] {
-    return std::make_shared<MergedFeatures>(children, labels);
-  });
+  std::vector<ReaderPtr> parts = children;
+  parts.push_back(labels);
+  return deferred_reader([children = std::move(children),
+                          labels = std::move(labels)] { return std::make_shared<MergedFeatures>(children, labels); },
+                         parts);
 }
 
 ReaderPtr merge_samples(std::vector<ReaderPtr> children) {
-  return deferred_reader([children = std::move(children)] { return std::make_shared<MergedSamples>(children); });
+  const std::vector<ReaderPtr> parts = children;
+  return deferred_reader([children = std::move(children)] { return std::make_shared<MergedSamples>(children); }, parts);
 }
 
 ReaderPtr subset(ReaderPtr reader, std::vector<int64_t> indices) {
   const SharedIndices shared = std::make_shared<std::vector<int64_t>>(std::move(indices));
-  return deferred_reader([reader = std::move(reader), shared] { return std::make_shared<Subset>(reader, shared); });
+  const std::array parts = {reader};
+  return deferred_reader([reader = std::move(reader), shared] { return std::make_shared<Subset>(reader, shared); },
+                         parts);
 }
 
 DataSplit split_samples(const ReaderPtr& reader, double validation_share, std::uint64_t seed) {

@@ -8,9 +8,11 @@ namespace {
 
 class DeferredReader final : public Reader {
  public:
-  explicit DeferredReader(std::function<ReaderPtr()> make) : shared_(std::make_shared<Shared>()) {
+  DeferredReader(std::function<ReaderPtr()> make, int depth) : shared_(std::make_shared<Shared>()), depth_(depth) {
     shared_->make = std::move(make);
   }
+
+  int depth() const { return depth_; }
 
   void load() override { made(); }
   ReaderPtr clone() const override { return std::make_shared<DeferredReader>(*this); }
@@ -46,11 +48,21 @@ class DeferredReader final : public Reader {
   }
 
   std::shared_ptr<Shared> shared_;
+  int depth_;
 };
 
 }  // namespace
 
-ReaderPtr deferred_reader(std::function<ReaderPtr()> make) { return std::make_shared<DeferredReader>(std::move(make)); }
+ReaderPtr deferred_reader(std::function<ReaderPtr()> make, std::span<const ReaderPtr> parts) {
+  constexpr int kDeepest = 256;
+  int depth = 0;
+  for (const ReaderPtr& part : parts) {
+    const auto* const deferred = dynamic_cast<const DeferredReader*>(part.get());
+    depth = std::max(depth, 1 + (deferred != nullptr ? deferred->depth() : 0));
+  }
+  require(depth <= kDeepest, "readers are nested more than ", kDeepest, " deep; merge many in one call");
+  return std::make_shared<DeferredReader>(std::move(make), depth);
+}
 
 const Reader& loaded(const ReaderPtr& reader) {
   require(reader != nullptr, "the reader is null");

@@ -23,7 +23,8 @@ class LoadedReader : public Reader {
 };
 
 /// Stands for the loaded reader that `make` gives on first use. If that throws, the next use tries again.
-ReaderPtr deferred_reader(std::function<ReaderPtr()> make);
+/// Throws if the readers that it is made of are nested too deeply, since using and releasing them recurses.
+ReaderPtr deferred_reader(std::function<ReaderPtr()> make, std::span<const ReaderPtr> parts = {});
 
 /// Throws if there is no reader.
 const Reader& loaded(const ReaderPtr& reader);

@@ -1,5 +1,6 @@
 #include "ndops/data/standardization.h"
 
+#include <array>
 #include <cmath>
 
 #include "data/checked_standardization.h"
@@ -146,9 +147,12 @@ Standardization fit_standardization(const ReaderPtr& reader, IntSpan pooled_axes
 }
 
 ReaderPtr standardized(ReaderPtr reader, const Standardization& standardization) {
-  return deferred_reader([reader = std::move(reader), numbers = CheckedStandardization(standardization)] {
-    return std::make_shared<StandardizedReader>(reader, numbers);
-  });
+  const std::array parts = {reader};
+  return deferred_reader(
+      [reader = std::move(reader), numbers = CheckedStandardization(standardization)] {
+        return std::make_shared<StandardizedReader>(reader, numbers);
+      },
+      parts);
 }
 
 }  // namespace ndops

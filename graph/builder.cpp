@@ -2,7 +2,9 @@
 
 #include <unordered_set>
 
+#include "array/stack_room.h"
 #include "graph/control.h"
+#include "graph/limits.h"
 #include "ndops/ops/registry.h"
 #include "ops/binding.h"
 #include "ops/dispatch.h"
@@ -65,6 +67,7 @@ NDArray ProgramBuilder::array_of(Value value) const {
 Values ProgramBuilder::call(const DeclarableOp& op, const Values& inputs, Args args, int output_count,
                             std::string name) {
   if (output_count <= 0) return {};
+  check_node_count(nodes_->size() + 1);
   GraphNode node{&op, numbers_of(inputs), std::move(args), value_count_, output_count, std::move(name)};
   naming_node(node, [&] { naming_errors(op, [&] { complete_args(op.schema(), node.args); }); });
   nodes_->push_back(std::move(node));
@@ -76,7 +79,8 @@ Value ProgramBuilder::call(std::string_view op, const Values& inputs, Args args)
 }
 
 Program ProgramBuilder::block(const std::function<Values()>& body) {
-  require(depth_ < Program::kDeepest, "its branches and loops are nested more than ", Program::kDeepest, " deep");
+  check_depth(depth_ + 1);
+  require_stack_room();
   Program inner;
   struct Restore {
     ~Restore() {

@@ -1,5 +1,6 @@
 #include "graph/examples.h"
 
+#include "array/stack_room.h"
 #include "array/unknown_values.h"
 #include "graph/control.h"
 #include "graph/interpreter.h"
@@ -51,6 +52,7 @@ std::optional<Examples> by_running_on_ones(const DeclarableOp& op, ArraySpan inp
 }
 
 Examples through(const Program& subgraph, ArraySpan inputs) {
+  require_stack_room();
   Arrays made(inputs);
   made.resize(subgraph.last_use.size());
   Examples outputs;

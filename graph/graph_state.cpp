@@ -59,9 +59,9 @@ const Graph::State::Selection& Graph::State::whole() {
 }
 
 std::shared_ptr<const Graph::State::Selection> Graph::State::select(const Names& names) {
-  std::vector<int> values;
+  std::vector<int> values = values_named(program, names);
   CallKey key;
-  for (const std::string& name : names) key.add(int64_t{values.emplace_back(value_named(program, name))});
+  for (const int value : values) key.add(int64_t{value});
   if (names.empty() || values == program.output_values) {
     whole();
     return whole_;

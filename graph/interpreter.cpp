@@ -1,5 +1,6 @@
 #include "graph/interpreter.h"
 
+#include "array/stack_room.h"
 #include "graph/run_checks.h"
 #include "ndops/ops/registry.h"
 
@@ -72,6 +73,7 @@ Arrays call_node(const Program& program, const GraphNode& node, ArraySpan operan
 Arrays interpret(const Program& program, ArraySpan sources) {
   require(std::ssize(sources) == program.source_count(), "a subgraph takes ", program.source_count(), " array(s), not ",
           sources.size());
+  require_stack_room();
   Arrays made(sources);
   made.resize(program.last_use.size());
   for (int k = 0; k < std::ssize(program.nodes); ++k) {

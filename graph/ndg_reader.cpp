@@ -6,6 +6,7 @@
 
 #include "graph/deferred_weight.h"
 #include "graph/formats.h"
+#include "graph/limits.h"
 #include "graph/ndg_format.h"
 #include "ndops/ops/registry.h"
 #include "ops/binding.h"
@@ -65,7 +66,7 @@ class Reader {
 
   Program read() {
     const ndg::Graph& description = *sections_.description;
-    check_ops_exist();
+    check_nodes();
     for (const ndg::Subgraph* const stored : *description.subgraphs()) {
       Program subgraph;
       subgraph.inputs.resize(take_values(stored->input_count()));
@@ -122,10 +123,12 @@ class Reader {
     return {list->data(), list->size()};
   }
 
-  void check_ops_exist() const {
+  void check_nodes() const {
     std::set<std::string_view> named;
     std::string missing;
+    std::size_t count = 0;
     const auto check = [&](const List<ndg::Node>& nodes) {
+      check_node_count(count += nodes.size());
       for (const ndg::Node* const node : nodes) {
         constexpr std::size_t kLongestName = 256;
         require(node->op()->size() <= kLongestName, "an op's name has ", node->op()->size(), " letters");

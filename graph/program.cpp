@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "graph/control.h"
+#include "graph/limits.h"
 
 namespace ndops {
 namespace {
@@ -41,7 +42,8 @@ void Program::finish() {
       depth = std::max(depth, arg.as_subgraph()->depth + 1);
     }
   }
-  require(depth <= kDeepest, "its branches and loops are nested more than ", kDeepest, " deep");
+  check_depth(depth);
+  check_node_count(total_nodes);
   for (std::size_t k = 0; k < outputs.size(); ++k) {
     if (output_values[k] == kAbsent) continue;
     require(static_cast<std::size_t>(output_values[k]) < last_use.size(), "output '", outputs[k].name,

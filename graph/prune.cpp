@@ -65,6 +65,7 @@ Program pruned(const Program& program, std::vector<int> values, bool keeps_unuse
   };
   std::ranges::for_each(values, need);
   Program result;
+  result.nodes.reserve(program.nodes.size());
   for (const GraphNode& node : std::views::reverse(program.nodes)) {
     const auto first = is_needed.begin() + node.first_output;
     const auto last = first + node.output_count;
@@ -74,6 +75,7 @@ Program pruned(const Program& program, std::vector<int> values, bool keeps_unuse
     if (has_branches) prune_subgraphs(kept, {first, last});
     std::ranges::for_each(kept.inputs, need);
   }
+  if (result.nodes.size() < program.nodes.size() / 2) result.nodes.shrink_to_fit();
   std::ranges::reverse(result.nodes);
   result.inputs = program.inputs;
   result.defaults = program.defaults;

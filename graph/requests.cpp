@@ -15,12 +15,6 @@ std::string names_of(std::span<const ValueInfo> ports) {
   return names.empty() ? "none" : names;
 }
 
-template <class Items>
-std::optional<int> position_of(const Items& items, const std::string& name) {
-  const auto found = std::ranges::find_if(items, [&](const auto& item) { return item.name == name; });
-  return found != items.end() ? std::optional(static_cast<int>(found - items.begin())) : std::nullopt;
-}
-
 bool differs_only_in_first_extent(const NDArray& array, const ValueInfo& input) {
   if (!input.shape.has_rank() || input.shape.rank() == 0 || !input.shape.extents()[0].is_known()) return false;
   std::vector<Extent> extents = input.shape.extents();
@@ -39,14 +33,31 @@ void check_input(const NDArray& array, const ValueInfo& input, Program::Shapes s
 
 }  // namespace
 
-int value_named(const Program& program, const std::string& name) {
-  if (const auto found = program.named_values.find(name); found != program.named_values.end()) return found->second;
-  if (const std::optional<int> input = position_of(program.inputs, name)) return *input;
-  if (const std::optional<int> weight = position_of(program.weights, name))
-    return static_cast<int>(program.inputs.size()) + *weight;
-  fail_with(ErrorCode::kNotFound, "the graph has no output or other value '", name, "'; it gives ",
-            names_of(program.outputs));
+std::vector<int> values_named(const Program& program, std::span<const std::string> names) {
+  std::map<std::string_view, int> sources;
+  for (const std::string& name : names) {
+    if (!program.named_values.contains(name)) sources.emplace(name, Program::kAbsent);
+  }
+  // Backwards, since an input hides a weight of its name.
+  for (int value = sources.empty() ? 0 : program.source_count(); value-- > 0;) {
+    const Program::Weight* const weight = program.weight_at(value);
+    const auto wanted = sources.find(weight != nullptr ? weight->name : program.inputs[value].name);
+    if (wanted != sources.end()) wanted->second = value;
+  }
+  std::vector<int> values;
+  values.reserve(names.size());
+  for (const std::string& name : names) {
+    const auto source = sources.find(name);
+    if (values.emplace_back(source != sources.end() ? source->second : program.named_values.at(name)) ==
+        Program::kAbsent) {
+      fail_with(ErrorCode::kNotFound, "the graph has no output or other value '", name, "'; it gives ",
+                names_of(program.outputs));
+    }
+  }
+  return values;
 }
+
+int value_named(const Program& program, const std::string& name) { return values_named(program, {&name, 1})[0]; }
 
 Arrays inputs_in_order(const Program& program, const NamedArrays& named) {
   Arrays ordered;
@@ -57,9 +68,10 @@ Arrays inputs_in_order(const Program& program, const NamedArrays& named) {
     found_count += found != named.end() ? 1 : 0;
   }
   if (found_count == named.size()) return ordered;
-  const auto unknown =
-      std::ranges::find_if(named, [&](const auto& given) { return !position_of(program.inputs, given.first); });
-  fail_with(ErrorCode::kNotFound, "the graph has no input '", unknown->first, "'; it takes ", names_of(program.inputs));
+  NamedArrays unknown = named;
+  for (const ValueInfo& input : program.inputs) unknown.erase(input.name);
+  fail_with(ErrorCode::kNotFound, "the graph has no input '", unknown.begin()->first, "'; it takes ",
+            names_of(program.inputs));
 }
 
 std::optional<Arrays> checked_inputs(const Program& program, ArraySpan inputs) {

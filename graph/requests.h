@@ -8,6 +8,7 @@ namespace ndops {
 
 /// The value that has the name: one of `named_values`, or else an input or a weight.
 int value_named(const Program& program, const std::string& name);
+std::vector<int> values_named(const Program& program, std::span<const std::string> names);
 
 /// The arrays in the order of the program's inputs, undefined where they are left out.
 Arrays inputs_in_order(const Program& program, const NamedArrays& named);

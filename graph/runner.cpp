@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "array/stack_room.h"
 #include "graph/control.h"
 #include "graph/interpreter.h"
 #include "ndops/ops/lists.h"
@@ -111,6 +112,7 @@ Arrays Runner::run_alone(const Program& program, const GraphNode& node, const Fr
     span.finish();
     return results;
   }
+  require_stack_room();
   if (is_loop) std::fill_n(stabilities.begin(), node.args[2].as_int(), Stability::kLayout);
   PlannedSubgraphs subgraphs(*this, after, std::span(stabilities).subspan(is_loop ? 0 : 1));
   return naming_node(node, [&] {

@@ -42,6 +42,7 @@ class StretchPlanner {
       }
     }
     std::erase_if(from_frame_, [&](int value) { return program_.last_use[value] >= static_cast<int>(end); });
+    known_.clear();
     CallList list = expander_.finish(results);
     fuse_for_plan(list, sources_, context_);
     return {next_serial(),

@@ -4,7 +4,9 @@
 #include <set>
 
 #include "array/array_access.h"
+#include "array/stack_room.h"
 #include "graph/examples.h"
+#include "graph/limits.h"
 #include "graph/prune.h"
 #include "ndops/ops/lists.h"
 #include "ops/expansion.h"
@@ -24,7 +26,8 @@ std::vector<int64_t> probes_for(const std::vector<ValueInfo>& inputs) {
   for (const ValueInfo& input : inputs) {
     require(input.shape.has_rank(), "input '", input.name, "' needs a rank to be traced");
     for (const Extent& extent : input.shape.extents()) {
-      if (!extent.is_known() && extent.most() < kProbes.back()) probes.push_back(extent.most());
+      if (!extent.is_known() && extent.most() < kProbes.back() && std::ranges::count(probes, extent.most()) == 0)
+        probes.push_back(extent.most());
     }
   }
   return probes;
@@ -78,7 +81,9 @@ GraphTracer::GraphTracer(const std::vector<ValueInfo>& inputs)
 }
 
 GraphTracer::GraphTracer(GraphTracer& outer, ArraySpan operands, bool shapes_vary)
-    : outer_(&outer), probes_(outer.probes_), input_count_(operands.size()) {
+    : outer_(&outer), depth_(outer.depth_ + 1), probes_(outer.probes_), input_count_(operands.size()) {
+  check_depth(depth_);
+  require_stack_room();
   for (const NDArray& operand : operands) {
     require(operand.defined(), "an operand of a branch or a loop is undefined");
     const int number = outer.number_of(operand);
@@ -114,6 +119,7 @@ bool GraphTracer::have_input_shapes(const std::vector<int>& results) const {
 }
 
 Arrays GraphTracer::record(const DeclarableOp& op, ArraySpan inputs, const Args& args) {
+  check_node_count(nodes_.size() + 1);
   GraphNode node{&op, {}, args};
   for (const NDArray& input : inputs) node.inputs.push_back(number_of(input));
   node.first_output = static_cast<int>(values_.size());
@@ -249,6 +255,7 @@ void GraphTracer::name_weights(std::vector<Program::Weight>& weights, const Name
     while (!taken.insert(text(stem, number)).second) ++number;
     return text(stem, number++);
   };
+  std::map<std::string_view, int> next_numbers;
   for (Program::Weight& weight : weights) {
     const CallKey identity = identity_of(weight.array);
     const auto described = described_.find(identity);
@@ -257,8 +264,8 @@ void GraphTracer::name_weights(std::vector<Program::Weight>& weights, const Name
       weight.name = name->second;
       if (described == described_.end() && is_floating(weight.array.dtype())) weight.role = WeightRole::kParameter;
     } else if (described != described_.end()) {
-      int number = 2;
       const std::string& wanted = described->second.name;
+      int& number = next_numbers.try_emplace(wanted, 2).first->second;
       weight.name = taken.insert(wanted).second ? wanted : free_name(wanted + "_", number);
     }
   }

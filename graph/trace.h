@@ -61,6 +61,7 @@ class GraphTracer final : public Tracer {
   void name_weights(std::vector<Program::Weight>& weights, const NamedArrays& names);
 
   GraphTracer* outer_ = nullptr;
+  int depth_ = 0;
   std::unordered_map<CallKey, Program::Weight, CallKey::Hash> described_;
   std::shared_ptr<Probes> probes_;
   std::size_t input_count_;

@@ -59,7 +59,7 @@ Arrays by_chain_rule(const DeclarableOp& op, ArraySpan inputs, const Args& args,
   const RerunScope rerun(op.rules().is_inlined);
   const Arrays computed = run_body(op, watched, args);
   check_outputs(computed, outs);
-  for (std::size_t k = 0; k < outs.size(); ++k) tape->substitute(computed[k], outs[k]);
+  tape->substitute(computed, outs);
   Arrays results = tape->backward(computed, incoming, sources);
   for (std::size_t k = 0; k < results.size(); ++k) {
     if (!results[k].defined()) results[k] = zeros_view(sources[k]);

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "array/array_access.h"
+#include "array/stack_room.h"
 #include "ops/execution.h"
 #include "ops/fusion.h"
 #include "ops/op_rules.h"
@@ -81,6 +82,7 @@ Arrays Expander::record(const DeclarableOp& op, ArraySpan inputs, const Args& ar
     return add_call(op, inputs, args, infer(op, inputs, args));
   // The body is the definition, so it checks the call and gives the shapes even if a fused kernel runs instead.
   require(depth_ < kDeepestNesting, "composites are nested more than ", kDeepestNesting, " deep");
+  require_stack_room();
   const Nesting nesting(depth_);
   const int narrowed_before = narrowed_count_;
   Arrays results = run_body(op, inputs, args);
@@ -106,6 +108,7 @@ CallList Expander::finish(ArraySpan results) {
     list_.results.push_back(slot_of(result));
   }
   if (!check_slots_.empty()) keep_unread_checks();
+  calls_.clear();  // it takes as much memory as the list
   tidy(list_, input_slots_, options_.drops_dead_steps);
   return std::move(list_);
 }

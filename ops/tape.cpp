@@ -129,12 +129,15 @@ Arrays Tape::call(const DeclarableOp& op, ArraySpan inputs, const Args& args, Ar
   return results;
 }
 
-void Tape::substitute(const NDArray& result, const NDArray& known) {
-  const int value = value_of(result);
-  if (value == kUnknown) return;
+void Tape::substitute(ArraySpan results, ArraySpan known) {
+  auto by_value = SmallVector<const NDArray*, 64>::filled(value_count_, nullptr);
+  for (std::size_t k = 0; k < results.size(); ++k) {
+    if (const int value = value_of(results[k]); value != kUnknown) by_value[value] = &known[k];
+  }
   for (Entry& entry : entries_) {
     for (Saved& saved : entry.arrays) {
-      if (saved.value == value) saved = {known, value, is_stored(known) ? known.version() : 0};
+      const NDArray* const array = saved.value != kUnknown ? by_value[saved.value] : nullptr;
+      if (array != nullptr) saved = {*array, saved.value, is_stored(*array) ? array->version() : 0};
     }
   }
 }

@@ -20,8 +20,8 @@ class Tape : public detail::TapeStatus, public std::enable_shared_from_this<Tape
 
   NDArray watch(const NDArray& array);
   bool follows(const NDArray& array) const { return value_of(array) != kUnknown; }
-  /// Has the backward pass use `known` for a recorded result, so that nothing needs to compute that result.
-  void substitute(const NDArray& result, const NDArray& known);
+  /// Has the backward pass use `known` for recorded results, so that nothing needs to compute those.
+  void substitute(ArraySpan results, ArraySpan known);
 
   /// The gradient of each source, or an undefined array where it is zero. Results may share buffers.
   /// An undefined incoming gradient, or a target that the tape doesn't follow, adds nothing.

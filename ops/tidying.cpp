@@ -10,9 +10,11 @@ namespace {
 std::vector<bool> find_last_uses(CallList& list, bool drops_dead_steps) {
   std::vector<bool> used(list.slots.size(), false);
   for (const int slot : list.results) used[slot] = true;
-  std::vector<CallList::Step> live;
   for (CallList::Step& step : std::views::reverse(list.steps)) {
-    if (drops_dead_steps && !is_any_output_in(used, step)) continue;
+    if (drops_dead_steps && !is_any_output_in(used, step)) {
+      step.op = nullptr;
+      continue;
+    }
     step.last_uses.clear();
     const auto use = [&](int slot) {
       if (slot == CallList::kAbsent || used[slot]) return;
@@ -21,9 +23,8 @@ std::vector<bool> find_last_uses(CallList& list, bool drops_dead_steps) {
     };
     for (int k = 0; k < std::ssize(step.specs); ++k) use(step.first_output + k);
     for (const int slot : step.inputs) use(slot);
-    live.push_back(std::move(step));
   }
-  list.steps.assign(std::make_move_iterator(live.rbegin()), std::make_move_iterator(live.rend()));
+  std::erase_if(list.steps, [](const CallList::Step& step) { return step.op == nullptr; });
   return used;
 }
 
@@ -39,6 +40,7 @@ void tidy(CallList& list, std::span<const int> input_slots, bool drops_dead_step
   const std::vector<bool> used = find_last_uses(list, drops_dead_steps);
   std::vector<int> numbers(list.slots.size(), CallList::kAbsent);
   std::vector<CallList::Slot> kept;
+  kept.reserve(input_slots.size() + std::ranges::count(used, true));
   const auto keep = [&](int slot) {
     numbers[slot] = static_cast<int>(kept.size());
     kept.push_back(std::move(list.slots[slot]));
@@ -58,6 +60,8 @@ void tidy(CallList& list, std::span<const int> input_slots, bool drops_dead_step
     renumber(step.last_uses);
   }
   renumber(list.results);
+  // Lists are cached, and most of one may have been dead.
+  if (list.steps.size() < list.steps.capacity() / 2) list.steps.shrink_to_fit();
 }
 
 }  // namespace ndops

@@ -273,5 +273,5 @@ def test_graphs_that_are_nested_without_end_are_an_error():
     graph = b""
     for _ in range(5000):
         graph = field(1, field(5, field(6, graph)))
-    with pytest.raises(ndops.Error, match="damaged"):
+    with pytest.raises(ndops.Error, match="nested more than 64 deep"):
         ndops.load(b"\x08\x08" + field(7, graph))

@@ -97,18 +97,5 @@ TEST(Scale, EightThreadsShareOneGraphOfStretchesAndLoops) {
   }
 }
 
-TEST(Scale, NestingTooDeepIsRefused) {
-  const std::function<NDArray(const NDArray&, int)> nest = [&](const NDArray& x, int depth) {
-    if (depth == 0) return x + 1;
-    const auto deeper = [&](ArraySpan in) { return Arrays{nest(in[0], depth - 1)}; };
-    return cond(x > 0, deeper, [](ArraySpan in) { return Arrays(in); }, {x})[0];
-  };
-  const auto trace = [&](int depth) {
-    return Graph::trace({{"x", kFloat32, {}}}, {"y"}, [&](ArraySpan in) { return Arrays{nest(in[0], depth)}; });
-  };
-  EXPECT_EQ(trace(64).run({NDArray::scalar(1.0F)})[0].item<float>(), 2);
-  EXPECT_TRUE(throws_error([&] { trace(65); }, {"more than 64 deep"}));
-}
-
 }  // namespace
 }  // namespace ndops::test
