@@ -96,7 +96,7 @@ void bench_model(const ModelOptions& model, const BenchOptions& options) {
   try {
     first_time = timed_run();
   } catch (const Error& error) {
-    if (description.empty()) throw;
+    if (description.empty() || error.code() == ErrorCode::kCancelled || error.code() == ErrorCode::kLoopBound) throw;
     fail_with(error.code(), error.what(), "\nThe inputs were:\n", description,
               "Others can be given with --input, --shape and --dim.");
   }

@@ -5,11 +5,13 @@
 
 #include "commands.h"
 #include "data_commands.h"
+#include "named_options.h"
 #include "ndops/array/device.h"
 #include "ndops/array/error.h"
 #include "ndops/array/parallel.h"
 #include "ndops/array/version.h"
 #include "ndops/ops/registry.h"
+#include "run_limits.h"
 #include "wording.h"
 
 namespace ndops::cli {
@@ -30,8 +32,8 @@ class CommandLine {
     add_convert();
     add_bench();
     define_data(app_.add_subcommand("data", "Show how a CSV file is understood: its columns, types, counts and means"));
-    define_train(add_command("train", "Train a new model on a table, or any model on more data"));
-    define_predict(add_command("predict", "Predict for each row of a table"));
+    define_train(with_limits(add_command("train", "Train a new model on a table, or any model on more data")));
+    define_predict(with_limits(add_command("predict", "Predict for each row of a table")));
     add_ops();
     app_.add_subcommand("info", "Show the instruction set, BLAS, threads and devices in use")->callback(show_info);
   }
@@ -41,6 +43,9 @@ class CommandLine {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? 0 : kUsageError;
+    } catch (Error& error) {
+      limits_.explain(error);
+      throw;
     }
     if (!app_.get_subcommands().empty()) return 0;
     std::cerr << app_.help();
@@ -58,7 +63,13 @@ class CommandLine {
     add_repeated(command, "--ops-library", libraries_, "FILE.so", "A shared library that declares more ops");
     command->parse_complete_callback([this] {
       for (const std::string& library : libraries_) load_ops_library(library);
+      limits_.apply();
     });
+    return command;
+  }
+
+  CLI::App* with_limits(CLI::App* command) {
+    limits_.add_to(command);
     return command;
   }
 
@@ -87,6 +98,7 @@ class CommandLine {
     command->add_option("--device", device_, "cpu (the default), cuda or cuda:N")->type_name("DEVICE");
     command->add_option("--threads", threads_, "The most threads to use (default: all CPUs)")->type_name("N");
     add_pass_option(command);
+    limits_.add_to(command);
     command->callback([this, work] {
       set_thread_count(threads_);
       const DeviceScope scope(parse_device(device_));
@@ -127,13 +139,10 @@ class CommandLine {
                                                 "bench model.onnx --dim batch=8 --profile");
     add_running_options(command, [this] { bench_model(model_, bench_); });
     add_shape_options(command);
-    const CLI::Validator positive(
-        [](const std::string& value) { return std::strtod(value.c_str(), nullptr) > 0 ? "" : "it must be above 0"; },
-        "");
-    command->add_option("--runs", bench_.runs, "Stop after this many warm runs")->type_name("N")->check(positive);
+    command->add_option("--runs", bench_.runs, "Stop after this many warm runs")->type_name("N")->check(above_zero());
     command->add_option("--seconds", bench_.seconds, "Stop after this long (default: 2, without --runs)")
         ->type_name("S")
-        ->check(positive);
+        ->check(above_zero());
     command->add_flag("--profile", bench_.profiles, "Also show the time of each op, and write a Chrome trace");
     command->add_option("--trace", bench_.trace_file, "Profile, and write the trace here, not to ./MODEL.trace.json")
         ->type_name("FILE.json");
@@ -148,6 +157,7 @@ class CommandLine {
 
   CLI::App app_{"Run, train, inspect, convert and time .ndg, ONNX and SameDiff models.", "ndops"};
   Texts libraries_;
+  RunLimits limits_;
   ModelOptions model_;
   InspectOptions inspect_;
   BenchOptions bench_;

@@ -6,6 +6,11 @@
 
 namespace ndops::cli {
 
+inline CLI::Validator above_zero() {
+  return {[](const std::string& value) { return std::strtod(value.c_str(), nullptr) > 0 ? "" : "it must be above 0"; },
+          ""};
+}
+
 /// Flags for the options that one of the library's structs describes and sets by name: "batch_size" is --batch-size.
 template <class Options>
 class NamedOptions {

@@ -2,6 +2,7 @@
 
 #include "model.h"
 #include "ndops/array/npy.h"
+#include "output_files.h"
 #include "wording.h"
 
 namespace ndops::cli {
@@ -26,20 +27,18 @@ void run_model(const ModelOptions& model, const std::string& output_dir) {
   if (names.empty()) {
     for (const ValueInfo& output : graph.outputs()) names.push_back(output.name);
   }
-  if (!output_dir.empty()) {
-    std::error_code failure;
-    std::filesystem::create_directories(output_dir, failure);
-    require(!failure, "can't make the folder '", output_dir, "': ", failure.message());
-  }
-  for (const std::string& name : names) {
+  std::optional<OutputFiles> files;
+  if (!output_dir.empty()) files.emplace(output_dir, names, model);
+  for (std::size_t position = 0; position < names.size(); ++position) {
+    const std::string& name = names[position];
     const auto result = results.extract(name);
     if (!result) continue;  // it was asked for twice
     const NDArray& array = result.mapped();
-    if (output_dir.empty()) {
+    if (!files) {
       fmt::print("{}:\n{}\n", printable(name), to_string(array));
       continue;
     }
-    const std::filesystem::path file = std::filesystem::path(output_dir) / (file_name_for(name) + ".npy");
+    const std::filesystem::path file = files->path_for(name, position);
     // NumPy has no bfloat16, and float32 holds it exactly.
     const NDArray saved = array.dtype() == kBFloat16 ? array.as_type(kFloat32) : array;
     save_npy(file, saved);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "wording.h"
 
@@ -81,11 +82,12 @@ void show_table(const std::string& path, const CsvOptions& options) {
   show_columns(table);
   if (makes_samples) return show_samples(reader);
 
-  const std::vector<int64_t> ignored = table.select(options.ignore);
+  const std::vector<int64_t> selected = table.select(options.ignore);
+  const std::set<int64_t> ignored(selected.begin(), selected.end());
   std::string problems;
   for (int64_t column = 0; column < std::ssize(table.columns()); ++column) {
     const std::string& problem = table.columns()[column].problem;
-    if (!problem.empty() && std::ranges::count(ignored, column) == 0) problems += "\n  " + problem;
+    if (!problem.empty() && !ignored.contains(column)) problems += "\n  " + problem;
   }
   require(problems.empty(), "can't use all of '", path, "':", problems);
 }

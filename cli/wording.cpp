@@ -1,30 +1,36 @@
 #include "wording.h"
 
 #include <fmt/format.h>
+#include <utf8proc.h>
 
 #include <array>
 
 namespace ndops::cli {
 namespace {
 
-/// The bytes of the control character that the text starts with, or 0. Those from U+0080 to U+009F take two.
-std::size_t control_length(std::string_view text) {
-  const auto first = static_cast<unsigned char>(text[0]);
-  if (first < ' ' || first == 0x7f) return 1;
-  return first == 0xc2 && text.size() > 1 && (static_cast<unsigned char>(text[1]) & 0xe0U) == 0x80 ? 2 : 0;
+/// Control characters, line breaks, and what makes a terminal reorder the text around it.
+bool is_control(utf8proc_int32_t point) {
+  const utf8proc_category_t category = utf8proc_category(point);
+  const bool sets_direction = (point >= 0x202a && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+  return category == UTF8PROC_CATEGORY_CC || category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP ||
+         sets_direction;
 }
 
+/// A byte that isn't UTF-8 is escaped too, since it may be a control character of another encoding.
 std::string escaped(std::string_view text, std::string_view also, std::string_view except) {
   std::string result;
   while (!text.empty()) {
-    std::size_t length = also.find(text[0]) != std::string_view::npos ? 1 : control_length(text);
-    if (length == 0 || except.find(text[0]) != std::string_view::npos) {
-      result += text[0];
-      length = 1;
+    utf8proc_int32_t point = 0;
+    const utf8proc_ssize_t length =
+        utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &point);
+    const std::string_view character = text.substr(0, std::max<utf8proc_ssize_t>(length, 1));
+    const auto is_in = [&](std::string_view set) { return set.find(text[0]) != std::string_view::npos; };
+    if (length < 0 || is_in(also) || (is_control(point) && !is_in(except))) {
+      for (const unsigned char code : character) result += fmt::format("%{:02X}", code);
     } else {
-      for (const unsigned char code : text.substr(0, length)) result += fmt::format("%{:02X}", code);
+      result += character;
     }
-    text.remove_prefix(length);
+    text.remove_prefix(character.size());
   }
   return result;
 }

@@ -9,7 +9,7 @@
 
 namespace ndops::cli {
 
-/// The text with its control characters written as %XX.
+/// The text with its control characters, and bytes that aren't UTF-8, written as %XX.
 std::string printable(std::string_view text);
 /// The same, but lines stay lines.
 std::string printable_lines(std::string_view text);

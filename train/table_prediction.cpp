@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -11,11 +12,31 @@
 namespace ndops {
 namespace {
 
+/// Spreadsheets skip leading space, and some take the full-width signs for the plain ones.
+bool starts_a_formula(std::string_view cell) {
+  constexpr std::array<std::string_view, 8> kSigns = {"=", "+", "-", "@", "\uFF1D", "\uFF0B", "\uFF0D", "\uFF20"};
+  cell.remove_prefix(std::min(cell.find_first_not_of(" \t\r\n\""), cell.size()));
+  return std::ranges::any_of(kSigns, [&](std::string_view sign) { return cell.starts_with(sign); });
+}
+
+/// For a field that isn't its line's first. A spreadsheet that splits at another sign than the comma doesn't see its
+/// quotes, so a cell may start inside it.
+std::string without_inner_formulas(std::string_view value) {
+  std::string result;
+  bool may_start_a_cell = false;
+  for (std::size_t at = 0; at < value.size(); ++at) {
+    const bool is_separator = std::string_view(";\t|\r\n").find(value[at]) != std::string_view::npos;
+    const bool is_skipped = value[at] == ' ' || value[at] == '"';
+    if (may_start_a_cell && !is_separator && !is_skipped && starts_a_formula(value.substr(at))) result += '\'';
+    may_start_a_cell = is_separator || (may_start_a_cell && is_skipped);
+    result += value[at];
+  }
+  return result;
+}
+
 /// A field that reads back as that text, and that no spreadsheet would compute.
 std::string field_of(std::string value) {
-  const bool is_formula = value.size() > 1 && std::string_view("=+-@\t\r").find(value[0]) != std::string_view::npos &&
-                          !csv::read_number(value).is_bare();
-  if (is_formula) value.insert(0, "'");
+  if (value.size() > 1 && starts_a_formula(value) && !csv::read_number(value).is_bare()) value.insert(0, "'");
   // Where a spreadsheet splits at semicolons or tabs, a formula could start after one.
   if (value.find_first_of(",;\t|\"\r\n") == std::string::npos && !value.starts_with('#')) return value;
   std::string quoted = "\"";
@@ -75,7 +96,7 @@ std::string TablePredictions::to_csv() const {
   std::string result = field_of(target);
   std::vector<std::string> labels;
   for (const std::string& name : class_names) {
-    result += "," + field_of("probability_" + name);
+    result += "," + field_of("probability_" + without_inner_formulas(name));
     labels.push_back(field_of(name));
   }
   result += '\n';
