@@ -22,7 +22,7 @@ else
 BINDING_FLAGS := $(NO_BINDINGS)
 endif
 
-.PHONY: help demo lenet build test test-malformed test-faults test-huge fuzz models jar package test-install bench bench-kernels bench-bindings bench-csv bench-tables docs gpu-bundle lint format clean
+.PHONY: help demo lenet build test test-malformed test-faults test-huge fuzz models jar package test-install bench bench-kernels bench-scaling bench-bindings bench-csv bench-tables docs gpu-bundle lint format clean
 # The targets share one build folder.
 .NOTPARALLEL:
 
@@ -41,6 +41,7 @@ help:
 	@echo "make test-install  install in each documented way, outside the checkout, and run a graph"
 	@echo "make bench    time ndops beside PyTorch, NumPy and ONNX Runtime (needs 8 GB; try ARGS=--help)"
 	@echo "make bench-kernels  time kernels against memcpy, the C library and OpenBLAS (ARGS goes to ndops_bench)"
+	@echo "make bench-scaling  measure time and memory at the usual sizes and at ten times those"
 	@echo "make bench-bindings  time small calls and concurrent callers from Java and Python"
 	@echo "make bench-csv  time loading CSV files of 100 MB, against pandas"
 	@echo "make bench-tables  compare ndops train with scikit-learn's MLP on real tables"
@@ -131,6 +132,12 @@ bench-kernels:
 	cmake --preset $(PRESET) -DNDOPS_BUILD_TESTS=OFF
 	$(BUILD) --target ndops_bench
 	$(BUILD_DIR)/bin/ndops_bench $(ARGS)
+
+bench-scaling:
+	@tools/install_packages.sh build bench
+	cmake --preset $(PRESET) -DNDOPS_BUILD_TESTS=OFF
+	$(BUILD) --target ndops_scaling
+	$(BUILD_DIR)/bin/ndops_scaling $(ARGS)
 
 bench-csv bench-tables:
 	@tools/install_packages.sh build python

@@ -5,6 +5,10 @@ add_executable(ndops_bench ${sources})
 # The peers are called directly: OpenBLAS here, and the C library's memcpy and math.
 target_link_libraries(ndops_bench PRIVATE ndops::ndops benchmark::benchmark PkgConfig::OpenBLAS fmt::fmt)
 
+add_executable(ndops_scaling scaling/main.cpp scaling/jobs.cpp)
+target_link_libraries(ndops_scaling PRIVATE ndops::ndops fmt::fmt)
+target_compile_options(ndops_scaling PRIVATE -O0)  # its time goes into the library
+
 # The machine's limits, for peers/.
 add_library(ndops_limits MODULE peers/limits.cpp)
 target_include_directories(ndops_limits PRIVATE "${PROJECT_SOURCE_DIR}")
