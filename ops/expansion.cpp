@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "array/array_access.h"
+#include "array/memory_ceiling.h"
 #include "array/stack_room.h"
 #include "ops/execution.h"
 #include "ops/fusion.h"
@@ -24,6 +25,13 @@ constinit thread_local int calls_in_bodies = 0;
 void count_call() {
   calls_in_bodies = open_bodies == 0 ? 0 : std::min(calls_in_bodies, kMostCalls) + 1;
   require(calls_in_bodies <= kMostCalls, "it unrolls into more than ", kMostCalls, " calls");
+}
+
+/// A list's memory doesn't come from the allocator, and a model of a few bytes can declare a sequence that unrolls into
+/// gigabytes. The key that finds a step again takes about as much as the step.
+void check_room_for(std::size_t steps) {
+  constexpr std::size_t kStepsBetweenChecks = 4096;
+  if (steps % kStepsBetweenChecks == 0) require_host_memory(2.0 * sizeof(CallList::Step) * static_cast<double>(steps));
 }
 
 class Nesting {
@@ -163,6 +171,7 @@ Arrays Expander::add_call(const DeclarableOp& op, ArraySpan inputs, const Args& 
     step.first_output = static_cast<int>(list_.slots.size());
     for (const ArraySpec& spec : specs) results.push_back(add_value(spec));
     if (options_.keeps_checks && depth_ == 0 && op.getOpName() == "checked") check_slots_.insert(step.first_output);
+    check_room_for(list_.steps.size() + 1);
     list_.steps.push_back(std::move(step));
   }
   if (options_.merges_repeats && !op.rules().stateful) calls_.emplace(key, results);
