@@ -9,7 +9,7 @@ add_dependencies(ndops_fuzz_targets ndops_graph)  # for the generated headers
 
 if(NDOPS_SANITIZERS MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   add_executable(ndops_fuzz EXCLUDE_FROM_ALL)
-  target_link_libraries(ndops_fuzz PRIVATE ndops_fuzz_targets ndops::ndops)
+  target_link_libraries(ndops_fuzz PRIVATE ndops_fuzz_targets ${ndops_layers})
   target_link_options(ndops_fuzz PRIVATE -fsanitize=fuzzer)
   return()
 endif()
