@@ -11,6 +11,8 @@ if(NDOPS_SANITIZERS MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   add_executable(ndops_fuzz EXCLUDE_FROM_ALL)
   target_link_libraries(ndops_fuzz PRIVATE ndops_fuzz_targets ${ndops_layers})
   target_link_options(ndops_fuzz PRIVATE -fsanitize=fuzzer)
+  # Its copy of FlatBuffers' inline functions also serves the SameDiff reader, whose files needn't be aligned.
+  set_source_files_properties(mutators.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=alignment)
   return()
 endif()
 
