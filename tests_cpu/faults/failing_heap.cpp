@@ -1,7 +1,9 @@
 #include "faults/failing_heap.h"
 
+#include <dlfcn.h>
 #include <execinfo.h>
 #include <link.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -37,6 +39,7 @@ struct Code {
 };
 
 constinit std::atomic<bool> is_watching{false};
+constinit thread_local bool is_paused = false;
 constinit bool shows_callers = false;
 constinit std::array<Code, 16> spared{};
 
@@ -59,7 +62,7 @@ int note_if_spared(dl_phdr_info* library, std::size_t /*size*/, void* next) {
 }
 
 bool counts(const void* caller) {
-  return is_watching && std::ranges::none_of(spared, [&](const Code& code) {
+  return is_watching && !is_paused && std::ranges::none_of(spared, [&](const Code& code) {
            return reinterpret_cast<std::uintptr_t>(caller) - code.start < code.bytes;
          });
 }
@@ -153,6 +156,16 @@ void free(void* block) noexcept {
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 #if defined(HEAP_IS_SANITIZED)
+// The sanitizer calls this as a thread starts, and aborts if it gets no memory.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" int pthread_getattr_np(pthread_t thread, pthread_attr_t* attributes) noexcept {
+  ndops::test::heap::is_paused = true;
+  const auto real = reinterpret_cast<decltype(&pthread_getattr_np)>(dlsym(RTLD_NEXT, "pthread_getattr_np"));
+  const int status = real(thread, attributes);
+  ndops::test::heap::is_paused = false;
+  return status;
+}
+
 // The sanitizer's own operators don't call malloc.
 void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept { return std::malloc(bytes); }
 void* operator new(std::size_t bytes) {
