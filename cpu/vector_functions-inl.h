@@ -11,6 +11,7 @@
 #include <array>
 #include <numbers>
 
+#include "cpu/normal_tail.h"
 #include "cpu/vector_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -222,7 +223,7 @@ HWY_INLINE V magnified_gelu_tail(D d, V s) {
 
 /// x * Phi(x) is max(x, 0) - |x| * Phi(-|x|).
 template <class D, class V>
-HWY_INLINE V vector_form(functors::GeluErf /*tag*/, D d, V x) {
+HWY_INLINE V gelu_by_exponential(D d, V x) {
   const V positive = hn::IfThenZeroElse(hn::Lt(x, hn::Zero(d)), x);
   if constexpr (sizeof(hn::TFromD<D>) == 4) {
     const V tail = magnified_gelu_tail(d, hn::Min(hn::Abs(x), splat(d, 14.5)));
@@ -233,6 +234,34 @@ HWY_INLINE V vector_form(functors::GeluErf /*tag*/, D d, V x) {
     const V tail = scaled_erfc(d, hn::Mul(half, splat(d, std::numbers::sqrt2)), size, half, half);
     return hn::CopySign(hn::Sub(positive, tail), x);
   }
+}
+
+#if HWY_TARGET == HWY_AVX3
+/// AVX-512 looks up 32 coefficients in one instruction, which spares all but far negative numbers the exponential.
+HWY_INLINE hn::Vec512<float> gelu_by_pieces(hn::Full512<float> d, hn::Vec512<float> x) {
+  using V = hn::Vec512<float>;
+  const V size = hn::Min(hn::Abs(x), splat(d, kNormalTailEnd));
+  const V rounder = splat(d, single::kRounder / 4);
+  const V piece = hn::Add(size, rounder);
+  const auto coefficient = [&](const float* row) HWY_ATTR {
+    return V{_mm512_permutex2var_ps(hn::Load(d, row).raw, _mm512_castps_si512(piece.raw), hn::Load(d, row + 16).raw)};
+  };
+  const V offset = hn::Sub(hn::Sub(size, hn::Sub(piece, rounder)), splat(d, 0.125));
+  V tail = coefficient(kNormalTail[0]);
+#pragma GCC unroll 8
+  for (std::size_t k = 1; k < std::size(kNormalTail); ++k) tail = hn::MulAdd(tail, offset, coefficient(kNormalTail[k]));
+  const V near = hn::Mul(x, hn::IfThenElse(hn::Gt(x, hn::Zero(d)), hn::Sub(splat(d, 1), tail), tail));
+  const auto is_far = hn::Lt(x, splat(d, -kNormalTailEnd));
+  return HWY_LIKELY(hn::AllFalse(d, is_far)) ? near : hn::IfThenElse(is_far, gelu_by_exponential(d, x), near);
+}
+#endif
+
+template <class D, class V>
+HWY_INLINE V vector_form(functors::GeluErf /*tag*/, D d, V x) {
+#if HWY_TARGET == HWY_AVX3
+  if constexpr (kIsSingle<D>) return gelu_by_pieces(d, x);
+#endif
+  return gelu_by_exponential(d, x);
 }
 
 #endif
