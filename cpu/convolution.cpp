@@ -38,7 +38,8 @@ ConvMode mode_of(const Args& args) { return static_cast<ConvMode>(args[0].as_int
 int64_t groups_of(const Args& args) { return args[1].as_int(); }
 
 bool is_depthwise(const ArrayView& w, int64_t groups) {
-  return groups >= panel_width() && groups == w.shape().back() && w.shape()[w.rank() - 2] == 1;
+  const int64_t lanes = panel_width() / 2;
+  return groups >= std::max<int64_t>(lanes, 2) && groups == w.shape().back() && w.shape()[w.rank() - 2] == 1;
 }
 
 blas::Matrix<const float> pointwise_matrix(const ArrayView& w) {

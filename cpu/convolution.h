@@ -61,7 +61,7 @@ bool suits_winograd(const Convolution& job);
 /// x is C-contiguous. Returns false, leaving y unusable, if a sum isn't finite.
 bool convolve_by_winograd(const Convolution& job, const PackedFilters& filters, const Finish& finish);
 
-/// For C-contiguous float32 arrays with one filter for each channel, and at least a panel's width of channels.
+/// For C-contiguous float32 arrays with one filter for each channel, and at least a vector of channels.
 void convolve_depthwise(const Convolution& job, const Finish& finish);
 /// For C-contiguous arrays with a group for each channel.
 void convolve_across_groups(ConvMode mode, const Convolution& job);
