@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "cuda/capture.h"
+#include "cuda/generated/compiler.h"
 #include "cuda/status.h"
 #include "cuda/stream_channel.h"
 #include "cuda/uploader.h"
@@ -237,7 +238,8 @@ class Backend final : public DeviceBackend, public UploadChannelSource {
   std::string describe(int index) const override {
     cudaDeviceProp card{};
     check(cudaGetDeviceProperties(&card, index));
-    return text(card.name, ", ", card.totalGlobalMem >> 20U, " MiB, compute capability ", card.major, ".", card.minor);
+    return text(card.name, ", ", card.totalGlobalMem >> 20U, " MiB, compute capability ", card.major, ".", card.minor,
+                generated::can_compile() ? "" : "; without NVRTC, so elementwise chains aren't fused");
   }
   CachingAllocator& allocator(int index) override { return unit(index).allocator(); }
   CachingAllocator& pinned_allocator() override { return pinned_; }
