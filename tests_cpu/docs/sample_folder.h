@@ -33,7 +33,6 @@ class SampleFolder : public testing::Test {
 
   /// The command must succeed. Gives all that it printed.
   static std::string shell(const std::string& command) {
-    // NOLINTNEXTLINE(bugprone-command-processor): the samples are for a shell
     const int status = std::system(text("{ ", command, "; } </dev/null >printed.txt 2>&1").c_str());
     std::string printed = read_file("printed.txt");
     EXPECT_EQ(status, 0) << command << "\n" << printed;
