@@ -31,8 +31,12 @@ function(ndops_layer folder)
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/include")
   target_compile_options(${target} PRIVATE -fno-semantic-interposition)
   target_link_libraries(${target} PRIVATE ${ARGN})
-  set_target_properties(${target} PROPERTIES
-    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON)
+  # Clang takes a function's visibility from the namespace block of its definition, and so would hide the whole API.
+  # There exports.map alone decides.
+  if(NOT CMAKE_CXX_COMPILER_ID MATCHES Clang)
+    set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden)
+  endif()
   target_link_libraries(ndops PRIVATE ${target})
   set(ndops_layers ${ndops_layers} ${target} PARENT_SCOPE)
   set(ndops_dependencies ${ndops_dependencies} ${ARGN} PARENT_SCOPE)
