@@ -2,12 +2,12 @@
 
 #include <set>
 
+#include "graph/deferred_weight.h"
 #include "graph/formats.h"
 #include "graph/gradients.h"
 #include "graph/graph_state.h"
 #include "graph/requests.h"
 #include "graph/trace.h"
-#include "graph/deferred_weight.h"
 
 namespace ndops {
 namespace {
