@@ -63,8 +63,9 @@ constexpr int kStreams = 4;
 template <class F, int kRuns, class D, class T>
 HWY_INLINE std::array<T, kRuns> fold_runs(D d, const T* x, int64_t stride, int64_t count) {
   constexpr int64_t kLanes = hn::MaxLanes(d);
-  // More than four parts, as a target of one lane would get, only make the unrolled loops slow to compile.
-  constexpr int kParts = std::clamp<int>((kRuns == 1 ? 128 : 64) / sizeof(T) / kLanes, 1, 4);
+  // Many parts keep a floating sum accurate on a target of one lane. Other folds would only be slow to compile.
+  constexpr int kMostParts = std::is_same_v<F, functors::Add> && std::is_floating_point_v<T> ? 32 : 4;
+  constexpr int kParts = std::clamp<int>((kRuns == 1 ? 128 : 64) / sizeof(T) / kLanes, 1, kMostParts);
   constexpr int64_t kStep = kParts * kLanes;
   const auto at = [&](int run, int64_t k) HWY_ATTR { return hn::LoadU(d, x + (run * stride) + k); };
   hn::Vec<D> totals[kRuns];
