@@ -11,7 +11,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "cpu/vector_rows-inl.h"
+#include "cpu/folds-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ndops::cpu::HWY_NAMESPACE {
@@ -23,25 +23,6 @@ constexpr T identity() {
   if (std::is_same_v<F, functors::Maximum>) return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
   if (std::is_same_v<F, functors::Minimum>) return Limits::has_infinity ? Limits::infinity() : Limits::max();
   return std::is_same_v<F, functors::Multiply> ? 1 : 0;
-}
-
-template <class F>
-constexpr bool kIsExtreme = std::is_same_v<F, functors::Maximum> || std::is_same_v<F, functors::Minimum>;
-
-template <class F, class V>
-HWY_INLINE V joined(V a, V b) {
-  if constexpr (!kIsExtreme<F>) {
-    return std::is_same_v<F, functors::Add> ? hn::Add(a, b) : hn::Mul(a, b);
-  } else {
-    const V extreme = std::is_same_v<F, functors::Maximum> ? hn::Max(a, b) : hn::Min(a, b);
-    if constexpr (!std::is_floating_point_v<hn::TFromV<V>>) {
-      return extreme;
-    } else if constexpr (HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128) {
-      return hn::IfThenElse(hn::IsNaN(a), a, extreme);  // these instructions give b if either is NaN
-    } else {
-      return hn::IfThenElse(hn::IsNaN(a), a, hn::IfThenElse(hn::IsNaN(b), b, extreme));
-    }
-  }
 }
 
 template <class F, class D, class V>
@@ -138,30 +119,6 @@ void fold_rows(Wide<T>* totals, const T* x, int64_t row_stride, int64_t rows, in
   for (int64_t row = kStreams * share; row < rows; ++row) {
     totals[row] = F::apply(totals[row], fold_row<F>(x + (row * row_stride), count));
   }
-}
-
-template <class F, class D, class T>
-HWY_INLINE void fold_wide_columns(D d, T* totals, const T* x, int64_t row_stride, int64_t rows, int64_t columns) {
-  const auto at = [&](int64_t row, int64_t k) HWY_ATTR { return hn::LoadU(d, x + (row * row_stride) + k); };
-  const auto four = [&](int64_t row, int64_t k) HWY_ATTR {
-    return joined<F>(joined<F>(at(row, k), at(row + 1, k)), joined<F>(at(row + 2, k), at(row + 3, k)));
-  };
-  const auto add = [&](const auto& more) HWY_ATTR {
-    write_row(d, totals, columns, false,
-              [&](int64_t k) HWY_ATTR { return joined<F>(hn::LoadU(d, totals + k), more(k)); });
-  };
-  for (; rows >= 8; rows -= 8, x += 8 * row_stride)
-    add([&](int64_t k) HWY_ATTR { return joined<F>(four(0, k), four(4, k)); });
-  for (; rows >= 2; rows -= 2, x += 2 * row_stride)
-    add([&](int64_t k) HWY_ATTR { return joined<F>(at(0, k), at(1, k)); });
-  if (rows > 0) add([&](int64_t k) HWY_ATTR { return at(0, k); });
-}
-
-template <class F, class T>
-void fold_columns(T* totals, const T* x, int64_t row_stride, int64_t rows, int64_t columns) {
-  const hn::ScalableTag<T> d;
-  if (columns >= lanes_of(d)) return fold_wide_columns<F>(d, totals, x, row_stride, rows, columns);
-  fold_wide_columns<F>(hn::CappedTag<T, 1>(), totals, x, row_stride, rows, columns);
 }
 
 template <class F, class T>
