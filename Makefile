@@ -22,7 +22,7 @@ else
 BINDING_FLAGS := $(NO_BINDINGS)
 endif
 
-.PHONY: help demo lenet build test test-malformed test-faults test-huge fuzz models jar package test-install bench bench-kernels bench-scaling bench-bindings bench-csv bench-tables docs gpu-bundle lint format clean
+.PHONY: help demo lenet build test test-malformed test-faults test-huge test-threads fuzz models jar package test-install bench bench-kernels bench-scaling bench-bindings bench-csv bench-tables docs gpu-bundle lint format clean
 # The targets share one build folder.
 .NOTPARALLEL:
 
@@ -35,6 +35,7 @@ help:
 	@echo "make test-malformed  make 300,000 malformed calls under the sanitizers (SEED picks others)"
 	@echo "make test-faults  fail every allocation in turn, and try 20,000 shapes (takes minutes)"
 	@echo "make test-huge  test arrays of more than 2^31 elements (needs 10 GB)"
+	@echo "make test-threads  run the tests that have threads under ThreadSanitizer"
 	@echo "make models   fetch real models, and check them and PyTorch's exports (needs 8 GB; ARGS goes to pytest)"
 	@echo "make jar      build $(BUILD_DIR)/java/ndops.jar"
 	@echo "make package  build a .deb and a self-contained tarball in $(BUILD_DIR)/packages"
@@ -95,6 +96,12 @@ test-faults test-huge:
 	$(BUILD) --target faults_tests
 	NDOPS_LONG_TESTS=1 OMP_WAIT_POLICY=passive $(BUILD_DIR)/bin/faults_tests \
 	  --gtest_filter='$(if $(filter test-faults,$@),-)HugeArrays.*' $(ARGS)
+
+test-threads:
+	@tools/install_packages.sh build test sanitizers
+	cmake --preset tsan
+	cmake --build --preset tsan --parallel $(JOBS)
+	ctest --preset tsan --parallel $(JOBS) --progress $(ARGS)
 
 models:
 	@tools/install_packages.sh build python
