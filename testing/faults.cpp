@@ -92,7 +92,7 @@ Dims spoiled_shape(Dims shape, Dice& dice) {
 NDArray with_bad_elements(const NDArray& array, Dice& dice) {
   const bool is_real = is_floating(array.dtype());
   const DataType dtype = is_real || dice.one_in(2) ? array.dtype() : dice.pick({kInt64, kInt64, kUInt64, kFloat64});
-  const NDArray copy = copy_as(array, dtype);
+  NDArray copy = copy_as(array, dtype);
   const auto draw = [&] { return is_floating(dtype) ? Scalar(draw_float(dice)) : Scalar(draw_integer(dice)); };
   if (dice.one_in(4)) return NDArray::full(array.shape(), draw(), dtype);
   for (int64_t count = 1 + dice.below(3); count > 0 && array.size() > 0; --count) {

@@ -157,6 +157,7 @@ Outcome attempt_call(const DeclarableOp& op, const std::function<Arrays()>& run)
 }
 
 const DeclarableOp& forward_op_of(const DeclarableOp& op) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): ops live in the registry
   return op.schema().derived_from.empty() ? op : find_op(op.schema().derived_from);
 }
 

@@ -165,7 +165,7 @@ TEST(Matmul, NaNAndInfinityReachOnlyTheirOwnRowAndColumn) {
     if (rows > 1) a.set({1, 0}, std::numeric_limits<float>::quiet_NaN());
     Numbers expected(rows * columns, depth);
     for (int64_t row = 1; row <= rows; ++row) expected[(row * columns) - 1] = kInfinity;
-    if (rows > 1) std::fill_n(expected.begin() + columns, columns, kInfinity - kInfinity);
+    if (rows > 1) std::fill_n(expected.begin() + columns, columns, std::numeric_limits<Number>::quiet_NaN());
     for (int layout = 0; layout < 4; ++layout) {
       EXPECT_TRUE(holds(matmul(laid_out(a, layout % 2 == 1), laid_out(b, layout >= 2)), expected))
           << describe(a) << " times " << describe(b) << " in layout " << layout;
