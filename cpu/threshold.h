@@ -5,8 +5,8 @@
 
 namespace ndops::cpu {
 
-/// Elements that a thread must have, of work as cheap as an addition, before sharing it pays. From `make bench`'s
-/// threshold rows.
+/// Elements that a thread must have, of work as cheap as an addition, before sharing it pays. From the threshold
+/// rows of `make bench-kernels`.
 inline constexpr int64_t kElementsPerThread = 32768;
 
 /// The grain for parallel_for when each item is that many elements' worth of work.

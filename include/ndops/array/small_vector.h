@@ -26,13 +26,14 @@ class SmallVector {
   using const_iterator = const T*;
 
   SmallVector() noexcept {}  // NOLINT(modernize-use-equals-default): "= default" would zero the storage in `{}`
-  SmallVector(std::initializer_list<T> items) { append(items); }
+  // These delegate, so that the destructor frees the block if copying an element throws.
+  SmallVector(std::initializer_list<T> items) : SmallVector() { append(items); }
   template <class Range>
     requires requires(const Range& range) { T(*range.begin()); }
-  explicit SmallVector(const Range& items) {
+  explicit SmallVector(const Range& items) : SmallVector() {
     append(items);
   }
-  SmallVector(const SmallVector& other) { append(other); }
+  SmallVector(const SmallVector& other) : SmallVector() { append(other); }
   SmallVector(SmallVector&& other) noexcept { take(other); }
   ~SmallVector() { reset(); }
 
