@@ -6,6 +6,7 @@
 #include <map>
 #include <vector>
 
+#include "array/memory_ceiling.h"
 #include "cpu/registration.h"
 #include "ndops/array/parallel.h"
 #include "ops/compute_type.h"
@@ -52,6 +53,7 @@ class BeamSearch {
 
   void advance(std::span<const double> frame) {
     const int64_t classes = std::ssize(frame);
+    require_room(classes);
     score(frame);
     std::vector<Beam> next;
     for (const int64_t candidate : best_candidates()) {
@@ -73,6 +75,14 @@ class BeamSearch {
     int64_t label;
     int64_t beam;  ///< Its place among the beams.
   };
+
+  /// The search's memory doesn't come from the allocator, and a wide beam's can be many times the input's.
+  void require_room(int64_t classes) const {
+    constexpr double kBytesPerCandidate = sizeof(double) + sizeof(int64_t);
+    constexpr double kBytesPerPrefix = sizeof(Prefix) + 64;  // with its node in `children_`
+    require_host_memory((kBytesPerCandidate * static_cast<double>(beams_.size()) * static_cast<double>(classes)) +
+                        (kBytesPerPrefix * static_cast<double>(prefixes_.size())));
+  }
 
   /// Scores each beam followed by each label. The blank's column is for the beam's own sequence.
   void score(std::span<const double> frame) {

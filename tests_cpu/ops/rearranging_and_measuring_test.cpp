@@ -7,21 +7,13 @@
 #include "ndops/ops/rearrange.h"
 #include "ndops/ops/registry.h"
 #include "ndops/ops/sample.h"
+#include "support/memory_limit.h"
 #include "support/support.h"
 
 namespace ndops::test {
 namespace {
 
 Arrays run(std::string_view op, std::string_view sample) { return find_op(op).evaluate(parse_sample(sample)); }
-
-/// Makes any call fail that needs more than so much memory.
-class MemoryLimit {
- public:
-  explicit MemoryLimit(std::size_t bytes) { host_allocator().set_limit(host_allocator().stats().live_bytes + bytes); }
-  MemoryLimit(const MemoryLimit&) = delete;
-  MemoryLimit& operator=(const MemoryLimit&) = delete;
-  ~MemoryLimit() { host_allocator().set_limit(0); }
-};
 
 TEST(Rearranging, RefusalsNameTheValues) {
   EXPECT_TRUE(throws_error([] { run("pad", "[2,3] int32[2,2]=0,0,3,0 i=1"); }, {"axis 1", "[2,3]", "2 element"}));
