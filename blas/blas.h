@@ -21,8 +21,8 @@ struct Matrix {
 
 /// c = a * b, or c += a * b. a and b must pass `can_read`, and c's rows must be contiguous. Uses the thread team if
 /// it is free and the product is large enough.
-template <class T>
-void multiply(const Matrix<const T>& a, const Matrix<const T>& b, const Matrix<T>& c, bool accumulate = false);
+void multiply(const Matrix<const double>& a, const Matrix<const double>& b, const Matrix<double>& c,
+              bool accumulate = false);
 
 std::string description();
 

@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "blas/blas.h"
-#include "blas/by_type.h"
 #include "blas/guard.h"
 #include "ndops/array/error.h"
 
@@ -21,24 +20,22 @@ struct CblasLayout {
   blasint pitch;
 };
 
-template <class T>
-CblasLayout cblas_layout(const Matrix<T>& m) {
+CblasLayout cblas_layout(const Matrix<const double>& m) {
   const std::optional<Layout> layout = layout_of(m.rows, m.columns, m.row_stride, m.column_stride);
   if (!layout) fail("BLAS can't read a matrix with strides ", m.row_stride, " and ", m.column_stride);
   return {layout->transposed ? CblasTrans : CblasNoTrans, static_cast<blasint>(layout->pitch)};
 }
 
 /// The matrix routine would pack all of `m` to use it once.
-template <class T>
-void multiply_by_column(const Matrix<const T>& m, const Matrix<const T>& x, const Matrix<T>& y, T beta) {
+void multiply_by_column(const Matrix<const double>& m, const Matrix<const double>& x, const Matrix<double>& y,
+                        double beta) {
   const CblasLayout layout = cblas_layout(m);
-  const Matrix<const T> stored = layout.transpose == CblasTrans ? m.transposed() : m;
+  const Matrix<const double> stored = layout.transpose == CblasTrans ? m.transposed() : m;
   const auto step = [](const auto& column) { return static_cast<blasint>(column.rows > 1 ? column.row_stride : 1); };
   // Some versions scale y by 0 where they should overwrite it, which would keep a NaN that happened to be there.
   for (int64_t row = 0; beta == 0 && row < y.rows; ++row) y.data[row * y.row_stride] = 0;
-  by_type<T>(cblas_sgemv, cblas_dgemv)(CblasRowMajor, layout.transpose, static_cast<blasint>(stored.rows),
-                                       static_cast<blasint>(stored.columns), 1, m.data, layout.pitch, x.data, step(x),
-                                       1, y.data, step(y));
+  cblas_dgemv(CblasRowMajor, layout.transpose, static_cast<blasint>(stored.rows), static_cast<blasint>(stored.columns),
+              1, m.data, layout.pitch, x.data, step(x), 1, y.data, step(y));
 }
 
 }  // namespace
@@ -54,8 +51,7 @@ Semaphore& free_buffers() {
   return semaphore;
 }
 
-template <class T>
-void multiply(const Matrix<const T>& a, const Matrix<const T>& b, const Matrix<T>& c, bool accumulate) {
+void multiply(const Matrix<const double>& a, const Matrix<const double>& b, const Matrix<double>& c, bool accumulate) {
   require(std::max({a.rows, a.columns, b.columns, c.row_stride}) <= kLargestSide, "a matrix of ", a.rows, " by ",
           a.columns, " times one of ", b.rows, " by ", b.columns, " is beyond BLAS's limit of ", kLargestSide,
           " a side");
@@ -65,7 +61,7 @@ void multiply(const Matrix<const T>& a, const Matrix<const T>& b, const Matrix<T
     return;
   }
   const double work = static_cast<double>(a.rows) * static_cast<double>(a.columns) * static_cast<double>(b.columns);
-  const T beta = accumulate ? 1 : 0;
+  const double beta = accumulate ? 1 : 0;
   call_blas(work, kSmallestSharedProduct, [&] {
     if (c.columns == 1) {
       multiply_by_column(a, b, c, beta);
@@ -74,16 +70,12 @@ void multiply(const Matrix<const T>& a, const Matrix<const T>& b, const Matrix<T
     } else {
       const CblasLayout left = cblas_layout(a);
       const CblasLayout right = cblas_layout(b);
-      by_type<T>(cblas_sgemm, cblas_dgemm)(CblasRowMajor, left.transpose, right.transpose, static_cast<blasint>(c.rows),
-                                           static_cast<blasint>(c.columns), static_cast<blasint>(a.columns), 1, a.data,
-                                           left.pitch, b.data, right.pitch, beta, c.data,
-                                           static_cast<blasint>(c.row_stride));
+      cblas_dgemm(CblasRowMajor, left.transpose, right.transpose, static_cast<blasint>(c.rows),
+                  static_cast<blasint>(c.columns), static_cast<blasint>(a.columns), 1, a.data, left.pitch, b.data,
+                  right.pitch, beta, c.data, static_cast<blasint>(c.row_stride));
     }
   });
 }
-
-template void multiply(const Matrix<const float>&, const Matrix<const float>&, const Matrix<float>&, bool);
-template void multiply(const Matrix<const double>&, const Matrix<const double>&, const Matrix<double>&, bool);
 
 std::string description() {
   const bool shares_threads = openblas_get_parallel() == OPENBLAS_OPENMP;

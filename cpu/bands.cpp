@@ -83,13 +83,13 @@ void Bands::choose_size(int64_t sharers) {
 void Bands::choose_layout() {
   // Pixels that lie a multiple of this apart compete for a few sets of the L1 cache.
   constexpr int64_t kCrowdingStride = 64;
-  constexpr int64_t kCacheLine = 16;
+  constexpr int64_t kFloatsInALine = 16;
   const int last = job_.x.rank() - 1;
   const bool is_planar = job_.x.strides()[last] != 1;
   const bool is_crowded = !is_planar && job_.channels() % kCrowdingStride == 0;
   strides_ = job_.x.strides();
   if (!reads_padding(job_) && !(is_crowded && element_count(job_.window()) > 1)) return;
-  copy_size_ = is_planar ? 1 : job_.channels() + (is_crowded ? kCacheLine : 0);
+  copy_size_ = is_planar ? 1 : job_.channels() + (is_crowded ? kFloatsInALine : 0);
   for (int axis = last - 1; axis >= 0; --axis) {
     strides_[axis] = std::exchange(copy_size_, checked_multiply(copy_size_, extents_[axis]));
   }

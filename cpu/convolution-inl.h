@@ -23,7 +23,7 @@ namespace ndops::cpu::HWY_NAMESPACE {
 using Tag = TileTag;
 using Vector = TileVector;
 inline constexpr int64_t kLanes = kTileLanes;
-inline constexpr int64_t kCacheLine = 16;
+inline constexpr int64_t kFloatsInALine = 16;
 
 template <int kCount, class Visit>
 HWY_INLINE void unrolled(const Visit& visit) {

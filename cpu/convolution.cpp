@@ -9,28 +9,13 @@
 #include "cpu/registration.h"
 #include "cpu/threshold.h"
 #include "ndops/array/parallel.h"
+#include "ops/dense.h"
 #include "ops/execution.h"
 
 namespace ndops::cpu {
 namespace {
 
-/// An array in C order: itself, or a copy.
-class Dense {
- public:
-  explicit Dense(const ArrayView& array) : original_(array) {
-    if (!array.defined() || array.info->is_contiguous()) return;
-    info_.emplace(array.dtype(), array.shape());
-    memory_.emplace(info_->byte_size());
-    copy_view(view(), array, {});
-  }
-  ArrayView view() const { return info_ && memory_ ? ArrayView{memory_->as<void>(), &*info_} : original_; }
-  const float* floats() const { return original_.defined() ? view().as<float>() : nullptr; }
-
- private:
-  ArrayView original_;
-  std::optional<ShapeInfo> info_;
-  std::optional<Scratch> memory_;
-};
+Dense in_c_order(const ArrayView& array) { return {array, array.dtype()}; }
 
 using Prepared = std::variant<Dense, PackedFilters>;
 
@@ -56,7 +41,7 @@ blas::Matrix<Element> rows_of(const ArrayView& dense) {
 void convolve_pointwise(const Convolution& job, const Finish& finish) {
   Axes pixels = merged_axes(job.x, 0, job.x.rank() - 1);
   if (pixels.size() > 1) {
-    const Dense x(job.x);
+    const Dense x = in_c_order(job.x);
     convolve_pointwise({x.view(), job.w, job.y, job.groups, job.sliding}, finish);
     return;
   }
@@ -69,8 +54,8 @@ bool has_a_group_for_each_channel(const Convolution& job) { return job.groups > 
 
 /// The ways that take every mode and type.
 void convolve_dense(ConvMode mode, const Convolution& strided) {
-  const Dense x(strided.x);
-  const Dense w(strided.w);
+  const Dense x = in_c_order(strided.x);
+  const Dense w = in_c_order(strided.w);
   const Convolution job{x.view(), w.view(), strided.y, strided.groups, strided.sliding};
   (has_a_group_for_each_channel(job) ? convolve_across_groups : convolve_by_patches)(mode, job);
 }
@@ -88,7 +73,7 @@ void convolve_packed(const Convolution& job, const PackedFilters& filters, const
     return;
   }
   if (may_use_winograd && suits_winograd(job)) {
-    const Dense x(job.x);
+    const Dense x = in_c_order(job.x);
     // Its transforms spread a NaN or an infinity over a whole tile, so such a call is done again.
     if (convolve_by_winograd({x.view(), job.w, job.y, job.groups, job.sliding}, filters, finish)) return;
   }
@@ -101,8 +86,8 @@ void forward_float32(const Convolution& job, const PackedFilters* packed, const 
   } else if (job.is_pointwise()) {
     convolve_pointwise(job, finish);
   } else if (is_depthwise(job.w, job.groups)) {
-    const Dense x(job.x);
-    const Dense w(job.w);
+    const Dense x = in_c_order(job.x);
+    const Dense w = in_c_order(job.w);
     convolve_depthwise({x.view(), w.view(), job.y, job.groups, job.sliding}, finish);
   } else {
     convolve_packed(job, PackedFilters(job.w, job.groups), finish, may_use_winograd);
@@ -195,7 +180,7 @@ void find_phase_gradient(const Convolution& job, int64_t number) {
   const int64_t group_outputs = job.outputs() / job.groups;
   const ShapeInfo reversing(kFloat32, join({window, {group_outputs, job.groups, job.channels() / job.groups}}),
                             join({tap_strides, {1, group_outputs, job.outputs()}}));
-  const Dense reversed({w, &reversing});
+  const Dense reversed = in_c_order({w, &reversing});
   const ShapeInfo filters(kFloat32, join({window, {group_outputs, job.channels()}}));
   const auto convolve_into = [&](const ArrayView& result) {
     forward_float32({job.y, {reversed.view().data, &filters}, result, job.groups, sliding}, nullptr, {}, false);
@@ -239,11 +224,11 @@ void convolve(const KernelCall& call, const Finish& finish) {
   } else if (mode == ConvMode::kForward) {
     convolve_dense(mode, {a, b, out, groups, sliding});
   } else if (mode == ConvMode::kInputGradient && is_float32) {
-    input_gradient_float32({out, Dense(b).view(), Dense(a).view(), groups, sliding});
+    input_gradient_float32({out, in_c_order(b).view(), in_c_order(a).view(), groups, sliding});
   } else if (mode == ConvMode::kInputGradient) {
-    convolve_dense(mode, {out, b, Dense(a).view(), groups, sliding});
+    convolve_dense(mode, {out, b, in_c_order(a).view(), groups, sliding});
   } else {
-    const Dense y(b);
+    const Dense y = in_c_order(b);
     const Convolution job{a, out, y.view(), groups, sliding};
     if (is_float32 && !is_depthwise(out, groups) && Bands::suit(job)) {
       find_weight_gradient_directly(job);
@@ -256,17 +241,22 @@ void convolve(const KernelCall& call, const Finish& finish) {
 void convolution(const KernelCall& call) { convolve(call, {}); }
 
 void fused_convolution(const KernelCall& call) {
-  const auto input = [&](int k) { return k < std::ssize(call.inputs) ? call.inputs[k] : ArrayView{}; };
-  const Dense bias(input(Epilogue::kBias));
-  const Dense residual(input(Epilogue::kResidual));
-  convolve(call, {Epilogue::from(call.args), bias.floats(), residual.floats(), call.outputs[0].shape().back()});
+  const auto floats_of = [&](int k, std::optional<Dense>& dense) -> const float* {
+    const bool is_given = k < std::ssize(call.inputs) && call.inputs[k].defined();
+    return is_given ? dense.emplace(call.inputs[k], kFloat32).as<float>() : nullptr;
+  };
+  std::optional<Dense> bias;
+  std::optional<Dense> residual;
+  convolve(call, {Epilogue::from(call.args), floats_of(Epilogue::kBias, bias), floats_of(Epilogue::kResidual, residual),
+                  call.outputs[0].shape().back()});
 }
 
 std::shared_ptr<const void> prepare_filters(const ArrayView& w, const Args& args) {
   if (mode_of(args) == ConvMode::kWeightGradient || is_half(w.dtype()) || w.size() == 0) return nullptr;
   const int64_t groups = groups_of(args);
   if (mode_of(args) != ConvMode::kForward || w.dtype() != kFloat32 || is_depthwise(w, groups)) {
-    return w.info->is_contiguous() ? nullptr : std::make_shared<const Prepared>(std::in_place_type<Dense>, w);
+    return w.info->is_contiguous() ? nullptr
+                                   : std::make_shared<const Prepared>(std::in_place_type<Dense>, w, w.dtype());
   }
   return std::make_shared<const Prepared>(std::in_place_type<PackedFilters>, w, groups);
 }

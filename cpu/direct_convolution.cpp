@@ -75,7 +75,7 @@ HWY_NOINLINE void multiply_tile(const TileJob& job) {
   };
   const int64_t* term = job.terms;
   const float* ahead = job.ahead;
-  for (const int64_t* const end = term + (job.depth & ~int64_t{3}); term != end; term += 4, ahead += kCacheLine) {
+  for (const int64_t* const end = term + (job.depth & ~int64_t{3}); term != end; term += 4, ahead += kFloatsInALine) {
     if constexpr (kVectors > 1) hwy::Prefetch(ahead);
     unrolled<4>([&](int k) NDOPS_INLINED { add_term(term[k]); });
   }
@@ -183,7 +183,7 @@ class Forward {
         tile.out = sums_ + (row * width);
         tile.earlier = term > 0 ? tile.out : nullptr;
         // The first few tiles fetch the next part of the filters between them.
-        tile.ahead = tile.b + (tile.depth * std::min(kPanelWidth + (k * kCacheLine / 4), 2 * kPanelWidth));
+        tile.ahead = tile.b + (tile.depth * std::min(kPanelWidth + (k * kFloatsInALine / 4), 2 * kPanelWidth));
         if (is_last) {
           finish_tile(tile, strip, position + row, cuts.size(k));
         } else {

@@ -12,6 +12,12 @@ using Wide = std::conditional_t<std::is_same_v<T, float>, double, T>;
 
 /// The longest run that is folded in T itself. No running total of floats takes more than 128 terms, or pairs of them.
 inline constexpr int64_t kFoldedRun = 4096;
+/// The rows that are folded in T before the wider totals take them over.
+inline constexpr int64_t kFoldedRows = 128;
+/// Reductions shorter than this run side by side, as columns, even if each lies contiguous.
+inline constexpr int64_t kShortReduction = 8;
+/// With fewer blocks of outputs than this, each is split into parts for the threads to share.
+inline constexpr int64_t kEnoughBlocks = 64;
 
 /// The inner loops of one reduction on a compute type. The order of their arithmetic depends on the counts alone.
 template <class T>

@@ -1,5 +1,4 @@
-#include <cstdlib>
-
+#include "cpu/crossing_axis.h"
 #include "cpu/threshold.h"
 #include "cpu/tile_runner.h"
 #include "ops/portable_kernels.h"
@@ -10,23 +9,11 @@ namespace {
 /// Blocks of an input that lies across the output's rows span at least a cache line each way.
 constexpr int64_t kTransposeSide = 32;
 
-/// If an operand lies across the columns, makes its fastest axis the last of `axes` and returns true.
-bool bring_crossing_axis_last(MapAxes& axes, const MapAxis& columns, std::size_t operand_count) {
-  for (std::size_t k = 0; k < operand_count; ++k) {
-    if (std::abs(columns.strides[k]) <= 1) continue;
-    MapAxis* const fastest = std::ranges::find_if(axes, [&](const MapAxis& axis) { return axis.strides[k] == 1; });
-    if (fastest == axes.end()) continue;
-    std::rotate(fastest, fastest + 1, axes.end());
-    return true;
-  }
-  return false;
-}
-
 /// Takes the blocks' two axes out of `axes`.
 MapBlocking blocking_of(MapAxes& axes, std::size_t operand_count) {
   MapBlocking blocking;
   blocking.columns = axes.pop();
-  const bool transposes = bring_crossing_axis_last(axes, blocking.columns, operand_count);
+  const bool transposes = bring_crossing_axis_last(axes, blocking.columns, 0, operand_count);
   blocking.rows = axes.pop();
   const int64_t widest = kTileElements / (transposes ? std::min(blocking.rows.extent, kTransposeSide) : 1);
   blocking.block_columns = std::min(blocking.columns.extent, widest);

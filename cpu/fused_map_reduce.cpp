@@ -7,13 +7,6 @@
 namespace ndops::cpu {
 namespace {
 
-/// With fewer blocks of outputs than this, each is split into parts for the threads to share.
-constexpr int64_t kEnoughTasks = 64;
-/// The rows that are folded in the compute type before the wider totals take them over.
-constexpr int64_t kFoldedRows = 128;
-/// Reductions shorter than this run side by side, as columns, even if each lies contiguous.
-constexpr int64_t kShortReduction = 8;
-
 /// The innermost kept and reduced axes are those of `blocking`: its columns are the kept one if `as_columns`.
 struct Nest {
   Nest(IntSpan shape, std::span<const ArrayView> operands) {
@@ -63,7 +56,7 @@ class MapReduction {
         tiles_along_(ceil_div(along_.extent, depth_)),
         tiles_(nest.reduced.position_count() * tiles_along_) {
     const int64_t shortest_part = std::max(kElementsPerThread / (width_ * (tiled_.program->cost + 1)), kFoldedRows);
-    parts_ = std::clamp<int64_t>(nest.length / shortest_part, 1, std::min(ceil_div(kEnoughTasks, blocks_), tiles_));
+    parts_ = std::clamp<int64_t>(nest.length / shortest_part, 1, std::min(ceil_div(kEnoughBlocks, blocks_), tiles_));
   }
 
   void run() const {

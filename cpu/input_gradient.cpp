@@ -52,7 +52,7 @@ class Slice {
 
   static int64_t room_size(const Convolution& job) {
     const int64_t columns = columns_for(job, most_channels(job));
-    return packed_size(job.outputs() / job.groups, columns) + (tile_rows(job) * (columns + kCacheLine));
+    return packed_size(job.outputs() / job.groups, columns) + (tile_rows(job) * (columns + kFloatsInALine));
   }
 
   Slice(const Convolution& job, const Windows& windows, int64_t number, float* room)
@@ -69,7 +69,7 @@ class Slice {
   void run(int64_t first_image, int64_t end_image) const {
     const int64_t per_image = windows_.positions_per_image();
     const Cuts cuts((end_image - first_image) * per_image, tile_rows(job_));
-    const int64_t stride = columns_ + kCacheLine;
+    const int64_t stride = columns_ + kFloatsInALine;
     float* const tile = filters_ + packed_size(outputs_, columns_);
     int64_t position = first_image * per_image;
     Windows::Walker window(windows_, position);

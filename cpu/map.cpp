@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "cpu/blocks.h"
+#include "cpu/crossing_axis.h"
 #include "cpu/streaming.h"
 #include "cpu/thread_rooms.h"
 #include "cpu/threshold.h"
@@ -52,26 +53,13 @@ struct Blocking {
   }
 };
 
-/// If an input lies across the output's rows, makes its fastest axis the last of `axes` and returns true.
-bool bring_crossing_axis_last(Axes& axes, const Axis& columns) {
-  for (int operand = 1; operand < kMostOperands; ++operand) {
-    if (std::abs(columns.strides[operand]) <= 1) continue;
-    Axis* const fastest =
-        std::find_if(axes.begin(), axes.end(), [&](const Axis& a) { return a.strides[operand] == 1; });
-    if (fastest == axes.end()) continue;
-    std::rotate(fastest, fastest + 1, axes.end());
-    return true;
-  }
-  return false;
-}
-
 Blocking blocking_of(std::span<const ArrayView> operands) {
   Blocking plan;
   plan.outer = axes_of(operands[0].shape(), operands);
   sort_axes(plan.outer, 0);
   merge_axes(plan.outer);
   plan.columns = pop_axis(plan.outer);
-  plan.transposes = bring_crossing_axis_last(plan.outer, plan.columns);
+  plan.transposes = bring_crossing_axis_last(plan.outer, plan.columns, 1, kMostOperands);
   plan.rows = pop_axis(plan.outer);
   if (plan.columns.extent < kShortRow) plan.tile_rows = std::min(plan.rows.extent, kTileElements / plan.columns.extent);
   return plan;

@@ -16,7 +16,6 @@ class PackedMatrix {
 
   /// c = finish(a * this).
   void multiply(const blas::Matrix<const float>& a, const blas::Matrix<float>& c, const Finish& finish = {}) const;
-  const Panels& panels() const { return panels_; }
 
  private:
   Scratch memory_;

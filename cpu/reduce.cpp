@@ -19,13 +19,7 @@ namespace {
 constexpr int kIn = 0;
 constexpr int kOut = 1;
 
-/// With fewer outputs or column blocks than this, each is split into parts for the threads to share.
-constexpr int64_t kEnoughTasks = 64;
 constexpr int64_t kWidestBlock = 4096;
-/// The rows that are folded in the compute type before the wider totals take them over.
-constexpr int64_t kFoldedRows = 128;
-/// Reductions shorter than this run side by side, as columns, even if each lies contiguous.
-constexpr int64_t kShortReduction = 8;
 
 /// Each task reduces a block of neighbouring outputs (`across`) over a part of the reduced positions. Those are the
 /// positions of `reduced`, times the innermost reduced axis, `along`.
@@ -55,7 +49,7 @@ class Reduction {
     blocks_ = count_of(kept_) * blocks_across_;
     const int64_t shortest_part = std::max(kElementsPerThread / width_, kFoldedRows);
     // A power of two divides evenly between the usual numbers of threads.
-    const int64_t most_parts = std::clamp<int64_t>(length_ / shortest_part, 1, ceil_div(kEnoughTasks, blocks_));
+    const int64_t most_parts = std::clamp<int64_t>(length_ / shortest_part, 1, ceil_div(kEnoughBlocks, blocks_));
     parts_ = static_cast<int64_t>(std::bit_floor(static_cast<std::uint64_t>(most_parts)));
   }
 

@@ -126,8 +126,8 @@ HWY_NOINLINE void multiply(const float* patches, const float* filters, int64_t c
   for (const float* const end = patches + channels; patches != end; patches += 4, filters += 4 * kPanelWidth) {
     hwy::Prefetch(ahead);
     hwy::Prefetch(next);
-    if constexpr (kRows > 4) hwy::Prefetch(next + kCacheLine);
-    ahead += kCacheLine;
+    if constexpr (kRows > 4) hwy::Prefetch(next + kFloatsInALine);
+    ahead += kFloatsInALine;
     next += 4 * kRows;
     unrolled<4>([&](int k) NDOPS_INLINED {
       const Vector left = hn::Load(d, filters + (k * kPanelWidth));
@@ -254,7 +254,7 @@ class Tiles {
   };
 
   /// The extra line keeps the points from sharing the cache's sets.
-  static int64_t stride_for(int64_t point_size) { return point_size + kCacheLine; }
+  static int64_t stride_for(int64_t point_size) { return point_size + kFloatsInALine; }
   static int64_t patches_size(const Convolution& job, int64_t most) {
     return ceil_div(job.channels(), kBlock) * kPoints * kPoints * stride_for(most * kBlock);
   }
