@@ -1,9 +1,9 @@
 #include "ops/tape.h"
 
 #include "array/pool.h"
-#include "ndops/ops/elementwise.h"
 #include "ops/derived_ops.h"
 #include "ops/dispatch.h"
+#include "ops/gradient_sums.h"
 #include "ops/op_rules.h"
 #include "ops/primitives.h"
 
@@ -31,8 +31,6 @@ NDArray without_marks(const NDArray& array) {
 }
 
 bool is_stored(const NDArray& array) { return array.defined() && !array.is_traced(); }
-
-void accumulate(NDArray& total, const NDArray& more) { total = total.defined() ? total + more : more; }
 
 }  // namespace
 
@@ -142,10 +140,10 @@ void Tape::substitute(ArraySpan results, ArraySpan known) {
   }
 }
 
-void Tape::propagate(const Entry& entry, std::span<const bool> is_needed, std::span<NDArray> gradients) const {
+void Tape::propagate(const Entry& entry, std::span<const bool> is_needed, GradientSums& gradients) const {
   const auto inputs = std::span(entry.arrays).first(entry.input_count);
   const auto outputs = std::span(entry.arrays).subspan(entry.input_count);
-  const auto has_gradient = [&](const Saved& out) { return out.value != kUnknown && gradients[out.value].defined(); };
+  const auto has_gradient = [&](const Saved& out) { return out.value != kUnknown && gradients.has(out.value); };
   Dims wanted;
   for (const Saved& input : inputs) wanted.push_back(input.value != kUnknown && is_needed[input.value] ? 1 : 0);
   if (std::none_of(outputs.begin(), outputs.end(), has_gradient) || std::count(wanted.begin(), wanted.end(), 1) == 0) {
@@ -159,13 +157,20 @@ void Tape::propagate(const Entry& entry, std::span<const bool> is_needed, std::s
             " used has been written to since, so its gradient can't be computed");
     arrays.push_back(saved.array);
   }
-  for (const Saved& output : outputs) arrays.push_back(has_gradient(output) ? gradients[output.value] : NDArray());
+  for (const Saved& output : outputs)
+    arrays.push_back(has_gradient(output) ? gradients.total(output.value) : NDArray());
+  const bool wants_only_first = wanted[0] != 0 && std::count(wanted.begin(), wanted.end(), 1) == 1;
+  if (tracer_ == 0 && outputs.size() == 1 && wants_only_first &&
+      gradients.try_add_part(inputs[0].value, *entry.op, ArraySpan(arrays).first(inputs.size()), entry.args,
+                             arrays.back())) {
+    return;
+  }
   Args args = entry.args;
   args.emplace_back(wanted);
   const Arrays parts = dispatch(vjp_op(*entry.op), arrays, args);
   const NDArray* part = parts.begin();
   for (std::size_t k = 0; k < inputs.size(); ++k) {
-    if (wanted[k] != 0) accumulate(gradients[inputs[k].value], *part++);
+    if (wanted[k] != 0) gradients.add(inputs[k].value, *part++);
   }
 }
 
@@ -187,21 +192,21 @@ Arrays Tape::backward(ArraySpan targets, ArraySpan incoming, ArraySpan sources) 
     }
   }
 
-  Arrays gradients = Arrays::filled(value_count_);
+  GradientSums gradients(value_count_);
   for (std::size_t k = 0; k < targets.size(); ++k) {
     if (!follows(targets[k]) || !incoming[k].defined()) continue;
-    accumulate(gradients[value_of(targets[k])], conform_gradient(unmarked(incoming[k]), without_marks(targets[k])));
+    gradients.add(value_of(targets[k]), conform_gradient(unmarked(incoming[k]), without_marks(targets[k])));
   }
   for (std::size_t k = entries_.size(); k-- > 0;) {
     const Entry& entry = entries_[k];
     propagate(entry, is_needed, gradients);
     for (const Saved& output : std::span(entry.arrays).subspan(entry.input_count)) {
-      if (output.value != kUnknown && !is_source[output.value]) gradients[output.value] = NDArray();
+      if (output.value != kUnknown && !is_source[output.value]) gradients.forget(output.value);
     }
   }
 
   Arrays results;
-  for (const NDArray& source : sources) results.push_back(gradients[value_of(source)]);
+  for (const NDArray& source : sources) results.push_back(gradients.total(value_of(source)));
   return results;
 }
 

@@ -8,6 +8,8 @@
 
 namespace ndops {
 
+class GradientSums;
+
 /// The record behind a GradientTape. It holds ops as they were called, and its backward pass calls each one's
 /// `_vjp` through the dispatch point, so that pass can itself be taped or traced.
 class Tape : public detail::TapeStatus, public std::enable_shared_from_this<Tape> {
@@ -54,7 +56,7 @@ class Tape : public detail::TapeStatus, public std::enable_shared_from_this<Tape
   NDArray marked(const NDArray& array);
   NDArray unmarked(const NDArray& array) const;
   Saved save(const NDArray& array) const;
-  void propagate(const Entry& entry, std::span<const bool> is_needed, std::span<NDArray> gradients) const;
+  void propagate(const Entry& entry, std::span<const bool> is_needed, GradientSums& gradients) const;
 
   std::uint64_t tracer_;  // A tape doesn't see into a trace that starts after it.
   std::thread::id thread_ = std::this_thread::get_id();

@@ -59,6 +59,16 @@ Graph long_loop(int rounds) {
       [&](const NDArray& x) { return in_loop(reduce_max(x) * rounds, x, [](const NDArray& y) { return tanh(y); }); });
 }
 
+/// Takes one row of an array in each round, as ONNX's Scan does.
+Graph row_loop(int rows) {
+  return trace([&](const NDArray& x) {
+    const NDArray table = NDArray::ones({rows, 16, 4}) * x;
+    const auto step = [&](ArraySpan s) { return Arrays{s[0] + 1, s[1] + tanh(gather(table, s[0]))}; };
+    const Arrays start = {cast(reduce_min(x), kInt64), NDArray::zeros({16, 4})};
+    return while_loop([&](ArraySpan s) { return s[0] < rows; }, step, start)[1];
+  });
+}
+
 Work run(const Graph& graph) {
   return [graph] { graph.run({ones()}); };
 }
@@ -150,6 +160,7 @@ std::vector<Job> graph_jobs() {
       {"Nesting: first run", 6, [](int n, Path) { return run(trace([&](const NDArray& x) { return nest(x, n); })); }},
       {"Loop rounds: run", 50'000, [](int n, Path) { return run(long_loop(n)); }},
       {"Loop rounds: gradients", 10'000, [](int n, Path) { return run(long_loop(n).gradients("y", {"x"})); }},
+      {"Loop over rows: gradients", 2000, [](int n, Path) { return run(row_loop(n).gradients("y", {"x"})); }},
   };
 }
 
