@@ -57,6 +57,18 @@ Metrics evaluate_all(State& state, Feed& feed) {
   return state.mean_over_team(totals.means(), totals.rows());
 }
 
+/// Copying the results after each epoch too would make a fit's time grow with the square of their number.
+TrainingState copy_without_epochs(TrainingState& state) {
+  struct Restore {
+    ~Restore() { place.swap(epochs); }
+    std::vector<EpochResult>& place;
+    std::vector<EpochResult>& epochs;
+  };
+  std::vector<EpochResult> epochs = std::exchange(state.epochs, {});
+  const Restore restore{state.epochs, epochs};
+  return state;
+}
+
 /// One call of `fit`. Whatever throws, the state is that after a whole step, from which another call goes on.
 template <class State>
 class Fit {
@@ -173,11 +185,14 @@ class Fit {
   /// Takes the epoch's last step. If validation or a file fails, that step is taken back, or they would never be made
   /// up.
   void end_epoch(typename State::Outcome outcome, EpochResult& result, Clock::time_point start) {
-    TrainingState before = now_;
+    const std::size_t epochs_before = now_.epochs.size();
+    TrainingState before = copy_without_epochs(now_);
     try {
       state_.commit(std::move(outcome));
       record_epoch(result, start);
     } catch (...) {
+      before.epochs = std::move(now_.epochs);
+      before.epochs.resize(epochs_before);
       now_ = std::move(before);
       throw;
     }

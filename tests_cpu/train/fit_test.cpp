@@ -117,6 +117,27 @@ TEST_F(Fit, GoesOnFromWhereItWasAskedToStop) {
   expect_same_weights(stopped.model(), unbroken.model());
 }
 
+TEST_F(Fit, AnEpochThatCantBeRecordedIsTakenBackAndTheEarlierOnesStay) {
+  Trainer unbroken(network(), options);
+  const std::vector<EpochResult> expected = unbroken.fit(data);
+  const std::filesystem::path records = folder / "records";
+  std::filesystem::create_directory(records);
+  options.metrics_file = records / "metrics.csv";
+  Trainer broken(network(), options);
+  const auto removes_the_folder = [&](const Progress& progress) {
+    if (progress.ends_epoch && progress.epoch == 2) std::filesystem::remove_all(records);
+    return true;
+  };
+  EXPECT_TRUE(throws_error([&] { broken.fit(data, removes_the_folder); }, ErrorCode::kFile, {"metrics.csv"}));
+  EXPECT_EQ(broken.steps_done(), unbroken.steps_done() - 1);
+
+  std::filesystem::create_directory(records);
+  const std::vector<EpochResult> epochs = broken.fit(data);
+  ASSERT_EQ(epochs.size(), expected.size());
+  for (std::size_t k = 0; k < epochs.size(); ++k) EXPECT_EQ(epochs[k].training.loss, expected[k].training.loss);
+  expect_same_weights(broken.model(), unbroken.model());
+}
+
 TEST_F(Fit, SaysWhatIsWrongWithTheData) {
   const auto fit = [&](const ReaderPtr& reader) { Trainer(network(), options).fit({reader}); };
   EXPECT_TRUE(throws_error([&] { fit(memory_reader(x)); }, {"neither labels nor responses"}));
