@@ -4,7 +4,7 @@
 
 #include <ostream>
 
-#include "array/atomic_file.h"
+#include "ndops/array/save_text.h"
 
 namespace ndops {
 namespace {
@@ -47,9 +47,7 @@ void write_metrics(const std::filesystem::path& path, std::span<const EpochResul
         fmt::format("{},{},{},{},{:.3f},{:.3f}\n", epoch.epoch, cells_of(epoch.training), cells_of(epoch.validation),
                     epoch.learning_rate, epoch.seconds, epoch.seconds_waiting_for_data);
   }
-  AtomicFile file(path);
-  file.write(table.data(), table.size());
-  file.commit();
+  save_text(path, table);
 }
 
 }  // namespace ndops

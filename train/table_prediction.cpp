@@ -5,8 +5,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "array/atomic_file.h"
 #include "data/csv/cell_text.h"
+#include "ndops/array/save_text.h"
 #include "train/table_description.h"
 
 namespace ndops {
@@ -114,11 +114,6 @@ std::string TablePredictions::to_csv() const {
   return result;
 }
 
-void TablePredictions::save(const std::filesystem::path& path) const {
-  const std::string contents = to_csv();
-  AtomicFile file(path);
-  file.write(contents.data(), contents.size());
-  file.commit();
-}
+void TablePredictions::save(const std::filesystem::path& path) const { save_text(path, to_csv()); }
 
 }  // namespace ndops
