@@ -9,6 +9,12 @@
 
 namespace ndops {
 
+/// `require` for what a file holds. The Error is a file Error, to which a caller adds the file's name.
+template <class... Parts>
+void expect(bool condition, const Parts&... parts) {
+  if (!condition) fail_with(ErrorCode::kFile, text(parts...));
+}
+
 /// Throws the file Error "can't <action> '<path>': <cause>".
 template <class... Parts>
 [[noreturn]] void fail_on_file(std::string_view action, const std::filesystem::path& path, const Parts&... cause) {

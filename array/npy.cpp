@@ -20,11 +20,6 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::size_t kLongestHeader = std::size_t{1} << 20U;
 constexpr char kNativeOrder = std::endian::native == std::endian::little ? '<' : '>';
 
-template <class... Parts>
-void expect(bool condition, const Parts&... parts) {
-  if (!condition) fail_with(ErrorCode::kFile, text(parts...));
-}
-
 /// NumPy's kind and width, as in "f4".
 std::string type_code(DataType type) {
   if (type == kBool) return "b1";

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "array/array_access.h"
+#include "array/file_error.h"
 #include "array/npy_format.h"
 
 namespace ndops {
@@ -19,11 +20,6 @@ using Bytes = std::span<const std::byte>;
 constexpr bool kIsSwapped = std::endian::native != std::endian::big;
 /// Deflate can't shrink anything by more than this.
 constexpr std::uint64_t kBestRatio = 1032;
-
-template <class... Parts>
-void expect(bool condition, const Parts&... parts) {
-  if (!condition) fail_with(ErrorCode::kFile, text(parts...));
-}
 
 bool is_gzip(Bytes bytes) { return bytes.size() >= 2 && bytes[0] == std::byte{0x1f} && bytes[1] == std::byte{0x8b}; }
 
