@@ -85,11 +85,6 @@ void fit_table(const TableTrainer& trainer, const TrainArguments& arguments) {
                    result.unseen_score ? text(", ", shown(*result.unseen_score), " on held-out rows") : ""));
 }
 
-std::string metrics_text(const Metrics& metrics) {
-  return fmt::format("loss {:.4g}", metrics.loss) +
-         (metrics.accuracy ? fmt::format(", accuracy {:.2f}%", 100 * *metrics.accuracy) : "");
-}
-
 void fit_model(Graph model, const TrainArguments& arguments) {
   const Report report(arguments);
   const TableOptions& flags = arguments.table;
@@ -117,8 +112,7 @@ void fit_model(Graph model, const TrainArguments& arguments) {
   Trainer trainer(model, options);
   const std::vector<EpochResult> epochs = trainer.fit(data, report.progress());
   // After early stopping, the last epoch's figures aren't those of the weights that are kept.
-  const std::string validation =
-      data.validation ? "; validation " + metrics_text(trainer.evaluate(data.validation)) : "";
+  const std::string validation = data.validation ? "; validation " + to_string(trainer.evaluate(data.validation)) : "";
   report.save(trainer.model(), arguments.destination,
               text("trained for ", counted(std::ssize(epochs), "epoch"), " on ",
                    counted(data.training->sample_count(), "sample"), validation));

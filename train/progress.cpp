@@ -9,16 +9,16 @@
 namespace ndops {
 namespace {
 
-std::string text_of(const Metrics& metrics) {
-  return fmt::format("loss {:.4g}", metrics.loss) +
-         (metrics.accuracy ? fmt::format(", accuracy {:.2f}%", 100 * *metrics.accuracy) : "");
-}
-
 std::string cells_of(const std::optional<Metrics>& metrics) {
   return metrics ? text(metrics->loss, ",", metrics->accuracy ? text(*metrics->accuracy) : "") : ",";
 }
 
 }  // namespace
+
+std::string to_string(const Metrics& metrics) {
+  return fmt::format("loss {:.4g}", metrics.loss) +
+         (metrics.accuracy ? fmt::format(", accuracy {:.2f}%", 100 * *metrics.accuracy) : "");
+}
 
 std::string to_string(const Progress& progress) {
   constexpr int64_t kWidth = 20;
@@ -26,8 +26,8 @@ std::string to_string(const Progress& progress) {
       std::clamp<int64_t>(kWidth * progress.batches_done / std::max<int64_t>(progress.batches, 1), 0, kWidth));
   const EpochResult& result = progress.result;
   return fmt::format("epoch {}/{} [{:<{}}] {:.1f} s, {}{}", progress.epoch, progress.epochs, std::string(filled, '#'),
-                     kWidth, result.seconds, text_of(result.training),
-                     result.validation ? "; validation " + text_of(*result.validation) : "");
+                     kWidth, result.seconds, to_string(result.training),
+                     result.validation ? "; validation " + to_string(*result.validation) : "");
 }
 
 ProgressFunction progress_bar(std::ostream& stream, bool redraws) {

@@ -108,6 +108,11 @@ TEST_F(Fit, ReportsEachEpochAndSpreadsItsScheduleOverAll) {
   EXPECT_THAT(read_file(options.metrics_file), testing::HasSubstr(text("\n3,", epochs[2].training.loss, ",")));
 }
 
+TEST(MetricsAsText, ShowAnAccuracyOnlyIfThereIsOne) {
+  EXPECT_EQ(to_string(Metrics{0.3125, 0.875}), "loss 0.3125, accuracy 87.50%");
+  EXPECT_EQ(to_string(Metrics{.loss = 2}), "loss 2");
+}
+
 TEST_F(Fit, GoesOnFromWhereItWasAskedToStop) {
   Trainer unbroken(network(true), options);
   unbroken.fit(data);

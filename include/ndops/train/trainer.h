@@ -13,6 +13,9 @@ struct Metrics {
   std::optional<double> accuracy = std::nullopt;
 };
 
+/// "loss 0.3125, accuracy 87.50%".
+std::string to_string(const Metrics& metrics);
+
 struct EpochResult {
   int64_t epoch = 0;  ///< From 1.
   Metrics training;
