@@ -23,7 +23,7 @@ enum class Support : std::uint8_t {
 
 std::string_view to_string(Support support);
 
-/// A registered op. All its methods may be called from any thread. One that throws has changed no array.
+/// A registered op, for use from any thread. A method that throws has changed no array, unless memory ran out.
 class DeclarableOp {
  public:
   DeclarableOp(OpSchema schema, std::unique_ptr<detail::OpRules> rules);
