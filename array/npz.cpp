@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "array/atomic_file.h"
+#include "array/deflate.h"
 #include "array/file_error.h"
 #include "array/npy_format.h"
 #include "array/open_file.h"
@@ -17,8 +18,6 @@ namespace ndops {
 namespace {
 
 constexpr std::string_view kSuffix = ".npy";
-/// Deflate can't shrink anything by more than this.
-constexpr std::uint64_t kBestRatio = 1032;
 
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 
@@ -58,7 +57,7 @@ NDArray read_member(zip_t* archive, const zip_stat_t& member) {
   if (!is_stored && member.comp_method != ZIP_CM_DEFLATE) {
     fail_with(ErrorCode::kFile, "compression method ", member.comp_method, " is not supported");
   }
-  if (member.size > member.comp_size * (is_stored ? 1 : kBestRatio)) {
+  if (member.size > member.comp_size * (is_stored ? 1 : kBestDeflateRatio)) {
     fail_with(ErrorCode::kFile, "it claims ", member.size, " bytes, which its ", member.comp_size, " can't hold");
   }
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive, member.index, 0), zip_fclose);

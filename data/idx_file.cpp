@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "array/array_access.h"
+#include "array/deflate.h"
 #include "array/file_error.h"
 #include "array/npy_format.h"
 
@@ -18,8 +19,6 @@ namespace {
 using Bytes = std::span<const std::byte>;
 
 constexpr bool kIsSwapped = std::endian::native != std::endian::big;
-/// Deflate can't shrink anything by more than this.
-constexpr std::uint64_t kBestRatio = 1032;
 
 bool is_gzip(Bytes bytes) { return bytes.size() >= 2 && bytes[0] == std::byte{0x1f} && bytes[1] == std::byte{0x8b}; }
 
@@ -105,7 +104,7 @@ StoredSamples unpack(std::string name, Bytes packed) {
     expect(gunzip.read(destination, bytes) == bytes, "it ends inside the header");
   });
   const auto bytes = static_cast<std::size_t>(layout.byte_size());
-  expect(bytes / kBestRatio <= packed.size(), "it claims ", layout.spec(), ", which its ", packed.size(),
+  expect(bytes / kBestDeflateRatio <= packed.size(), "it claims ", layout.spec(), ", which its ", packed.size(),
          " bytes can't hold");
   const auto array = std::make_shared<const NDArray>(NDArray::empty({layout.byte_size()}, kUInt8));
   std::byte* const first = detail::ArrayAccess::acquire(*array, Device{}, Access::kOverwrite);

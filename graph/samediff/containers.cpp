@@ -4,6 +4,7 @@
 
 #include <charconv>
 
+#include "array/deflate.h"
 #include "array/mapped_file.h"
 #include "array/zip_cause.h"
 #include "graph/samediff/source.h"
@@ -12,8 +13,6 @@ namespace ndops::samediff {
 namespace {
 
 constexpr std::size_t kHeaderBytes = 32;
-/// Deflate can't shrink anything by more than this.
-constexpr std::uint64_t kBestRatio = 1032;
 
 bool starts_with(Bytes bytes, std::string_view magic) {
   return std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()).starts_with(magic);
@@ -134,7 +133,7 @@ class Archive {
     require(member.comp_method == ZIP_CM_STORE || member.comp_method == ZIP_CM_DEFLATE, "compression method ",
             member.comp_method, " is not supported");
     // Members could overlap, so all of them together get only the archive's bytes.
-    require(member.comp_size <= unread_ && member.size <= member.comp_size * kBestRatio, "'", name, "' claims ",
+    require(member.comp_size <= unread_ && member.size <= member.comp_size * kBestDeflateRatio, "'", name, "' claims ",
             member.size, " bytes, which the archive can't hold");
     unread_ -= member.comp_size;
 
