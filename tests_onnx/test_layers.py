@@ -219,6 +219,22 @@ STEPS = [sample(3, 1, 2), sample(1, 2, 2), sample(1, 2, 2)]
 
 
 @pytest.mark.parametrize(
+    ("op", "width", "inputs", "attributes"),
+    [("RoiAlign", 4, ["images"], {"sampling_ratio": 1}), ("MaxRoiPool", 5, [], {"pooled_shape": [1, 1]})],
+)
+def test_more_regions_than_memory_can_list_are_refused_at_once(op, width, inputs, attributes):
+    nodes = [
+        node("ConstantOfShape", ["shape"], ["rois"]),
+        node("ConstantOfShape", ["count"], ["images"], value=np.array([0])),
+        node(op, ["x", "rois", *inputs], ["y"], **attributes),
+    ]
+    shapes = {"shape": np.array([2**36, width]), "count": np.array([2**36])}
+    with pytest.raises(ndops.Error, match="at once") as caught:
+        run(make_model(nodes, {"x": IMAGE}, {"y": ("float32", None)}, shapes), {"x": IMAGE})
+    assert caught.value.code == ndops.ErrorCode.OUT_OF_MEMORY
+
+
+@pytest.mark.parametrize(
     ("op", "inputs", "attributes", "message"),
     [
         ("Conv", [IMAGE, sample(1, 3, 2, 2)], {}, "2 channels"),

@@ -128,17 +128,18 @@ NDArray decode_strings(const StoredArray& stored, int64_t count, Allowance& allo
   for (const Bytes string : strings) longest = std::max(longest, std::ssize(string));
   allowance.spend(checked_multiply(count, longest) / kMostPadding);
 
-  std::vector<std::uint8_t> rows(count * longest);
+  Dims shape = stored.shape;
+  shape.push_back(longest);
+  NDArray rows = NDArray::zeros(shape, kUInt8);
   if (longest > 0) {
-    std::uint8_t* next = rows.data();
+    auto* next = rows.mutable_data<std::uint8_t>();
     for_each_place(stored, count, [&](int64_t place) {
       std::memcpy(next, strings[place].data(), strings[place].size());
       next += longest;
     });
+    rows.freeze();
   }
-  Dims shape = stored.shape;
-  shape.push_back(longest);
-  return NDArray::of(shape, rows);
+  return rows;
 }
 
 }  // namespace

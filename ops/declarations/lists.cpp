@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "array/memory_ceiling.h"
 #include "ndops/ops/rearrange.h"
 #include "ndops/ops/shapes.h"
 #include "ops/array_list.h"
@@ -47,6 +48,7 @@ Arrays slices_of(const NDArray& x, int64_t axis) {
 }
 
 NDArray stacked(const ArrayList& list, IntSpan indices) {
+  require_host_memory(static_cast<double>(indices.size()) * sizeof(NDArray));  // a handle is far larger than an index
   Arrays elements;
   for (const int64_t index : indices) elements.push_back(list.at(index));
   require(!elements.empty(), "there are no elements to stack, so their type and shape aren't known");

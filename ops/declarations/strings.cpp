@@ -22,11 +22,17 @@ IntSpan shape_of_strings(const NDArray& array) { return array.shape().first(arra
 std::vector<Strings> pieces_of(const NDArray& strings, const NDArray& delimiter) {
   const Strings marks = array_to_strings(delimiter);
   require(marks.size() == 1 && !marks[0].empty(), "the delimiter must be one string that isn't empty");
+  const Strings wholes = array_to_strings(strings);
+  // One byte can make a piece, which has a string and coordinates that the allocator doesn't see.
+  const auto bytes_per_piece = static_cast<double>(sizeof(std::string) + (sizeof(int64_t) * strings.shape().size()));
+  constexpr int64_t kPiecesBetweenChecks = 4096;
+  int64_t count = 0;
   std::vector<Strings> all;
-  for (const std::string& whole : array_to_strings(strings)) {
+  for (const std::string& whole : wholes) {
     Strings& pieces = all.emplace_back();
     for (std::size_t start = 0; start <= whole.size();) {
       const std::size_t end = std::min(whole.find(marks[0], start), whole.size());
+      if (++count % kPiecesBetweenChecks == 0) require_host_memory(bytes_per_piece * static_cast<double>(count));
       pieces.push_back(whole.substr(start, end - start));
       start = end + marks[0].size();
     }

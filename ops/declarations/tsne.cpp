@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "array/memory_ceiling.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/norms.h"
 #include "ndops/ops/reductions.h"
@@ -56,6 +57,11 @@ Arrays symmetrized(const NDArray& row_starts, const NDArray& column_array, const
                    std::optional<int64_t> asked) {
   const int64_t rows = asked.value_or(row_starts.size() - 1);
   check_sparse(row_starts, column_array, value_array, rows);
+  // The allocator sees neither an entry's node in the map, nor its copies in the lists, nor the list of each row.
+  constexpr double kBytesPerEntry = 128;
+  constexpr double kBytesPerRow = 40;
+  require_host_memory((kBytesPerEntry * static_cast<double>(column_array.size())) +
+                      (kBytesPerRow * static_cast<double>(rows)));
   const std::vector<int64_t> starts = row_starts.to_vector<int64_t>();
   const std::vector<int64_t> columns = column_array.to_vector<int64_t>();
   const std::vector<double> values = value_array.to_vector<double>();

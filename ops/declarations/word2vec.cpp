@@ -95,7 +95,10 @@ void cbow_kernel(const KernelCall& call) {
   const auto in = call.inputs;
   const int64_t size = in[2].rank() > 1 ? in[2].shape()[0] : 1;
   std::vector<int64_t> labels;
-  if (!call.arg("trains_words").as_bool()) labels = in[12].size() > 0 ? values_of(in[12]) : std::vector<int64_t>(size);
+  if (!call.arg("trains_words").as_bool()) {
+    // Each example must have a rate, whereas an empty context can claim any number of rows.
+    labels = in[12].size() > 0 ? values_of(in[12]) : std::vector<int64_t>(in[10].size());
+  }
   train_words(call, 5,
               {.size = size,
                .context = values_of(in[2]),

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "ndops/array/allocator.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/rearrange.h"
 #include "ndops/ops/registry.h"

@@ -4,7 +4,7 @@
 
 namespace ndops::test {
 
-/// Makes any call fail that needs more than so much memory beyond what is live.
+/// Makes any call fail that needs more than so much memory.
 class MemoryLimit {
  public:
   explicit MemoryLimit(std::size_t bytes) { host_allocator().set_limit(host_allocator().stats().live_bytes + bytes); }

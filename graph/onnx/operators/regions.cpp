@@ -1,5 +1,6 @@
 // The operators that pool rectangles of images, which another input gives.
 
+#include "array/memory_ceiling.h"
 #include "graph/onnx/operators/spatial.h"
 #include "ndops/ops/math.h"
 #include "ndops/ops/shapes.h"
@@ -18,6 +19,9 @@ struct Regions {
     require(x.rank() == 4 && x.extent(2) > 0 && x.extent(3) > 0,
             "the input must be [batch, channels, height, width] with some pixels, not ", x.shape());
     require(bins[0] > 0 && bins[1] > 0, "each region must give some pixels, not ", IntSpan(bins));
+    // Sorting the regions by their grids takes memory that the allocator doesn't see, and they may be a broadcast view.
+    constexpr double kBytesPerRegion = sizeof(Size2d) + (3 * sizeof(int64_t));
+    require_host_memory(kBytesPerRegion * static_cast<double>(image_numbers.size()));
     extents = {x.extent(2), x.extent(3)};
     // Without this copy, each read would transpose a channels-first image again.
     pixels = reshaped(channels_last(x), {element_count({x.extent(0), extents[0], extents[1]}), x.extent(1)}).dup();
