@@ -9,7 +9,6 @@ namespace ndops::samediff {
 namespace {
 
 constexpr int64_t kEmptyBit = 8;
-constexpr std::size_t kMostAxes = 32;
 constexpr std::size_t kOffsetBytes = 8;
 /// Padding strings to one length may multiply their bytes by this.
 constexpr int64_t kMostPadding = 256;
@@ -161,7 +160,7 @@ std::uint64_t number_in(Bytes bytes, bool is_big_endian) {
 }
 
 bool is_shape_info(IntSpan numbers) {
-  if (numbers.size() < 4 || numbers[0] < 0 || numbers[0] > static_cast<int64_t>(kMostAxes)) return false;
+  if (numbers.size() < 4 || numbers[0] < 0 || numbers[0] > kMaxRank) return false;
   const bool has_the_length = std::ssize(numbers) == (2 * numbers[0]) + 4 || (numbers[0] == 0 && numbers.size() == 6);
   return has_the_length && (numbers.back() == 'c' || numbers.back() == 'f');
 }
@@ -176,7 +175,7 @@ void lay_out_by_shape_info(StoredArray& stored, IntSpan info) {
 }
 
 void lay_out_densely(StoredArray& stored, IntSpan shape, Order order) {
-  require(shape.size() <= kMostAxes, "an array has ", shape.size(), " axes");
+  require(std::ssize(shape) <= kMaxRank, "an array has ", shape.size(), " axes");
   stored.shape = Dims(shape);
   stored.strides = dense_strides(shape, order);
 }

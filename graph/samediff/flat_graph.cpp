@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "array/memory_ceiling.h"
+#include "graph/limits.h"
 #include "graph/samediff/source.h"
 #include "samediff_generated.h"
 
@@ -28,6 +30,10 @@ class Reader {
     require(is_in_container_ || graph->placeholders() != nullptr,
             "it is a SameDiff graph from before 2019, whose layout is another and isn't supported; export the model "
             "again with ND4J 1.0.0-beta4 or later");
+    // Four bytes of the file, or far fewer of an archive, can stand for one of these, which takes hundreds.
+    check_node_count(graph->nodes()->size());
+    require_host_memory(static_cast<double>((graph->nodes()->size() * sizeof(SourceNode)) +
+                                            (graph->variables()->size() * sizeof(SourceVariable))));
     for_each<flat::Variable>(graph->variables(), "variable", [&](const auto& table) { read_variable(table); });
     for_each<flat::Node>(graph->nodes(), "node", [&](const auto& table) { read_node(table); });
     for_each<flat::UpdaterState>(graph->updater_states(), "updater state",

@@ -11,8 +11,7 @@ namespace {
 using enum StepKind;
 
 ValueInfo input_info(const SourceVariable& stored, DataType dtype) {
-  constexpr std::size_t kMostAxes = 32;
-  if (!stored.shape || stored.shape->size() >= kMostAxes) return {stored.name, dtype, PartialShape::unknown_rank()};
+  if (!stored.shape || std::ssize(*stored.shape) >= kMaxRank) return {stored.name, dtype, PartialShape::unknown_rank()};
   std::vector<Extent> extents;
   for (const int64_t extent : *stored.shape) extents.emplace_back(std::max<int64_t>(extent, -1));
   if (stored.type == kUtf8) extents.emplace_back();

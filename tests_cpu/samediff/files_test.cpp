@@ -1,9 +1,12 @@
 // The layouts of SameDiff's files, what they say about training, and what happens when they are damaged.
 
+#include <flatbuffers/flatbuffers.h>
+
 #include <random>
 
 #include "ndops/ops/strings.h"
 #include "samediff/writer.h"
+#include "support/memory_limit.h"
 
 namespace ndops::test {
 namespace {
@@ -359,6 +362,33 @@ TEST(Damage, PartsThatShareTheirBytesCantMultiplyTheMemory) {
   for (int k = 0; k < 19; ++k) bytes.replace(bytes.rfind(number_bytes(first_blob + (1U << 20U) + k, 8)), 8, 8, '\0');
   bytes.replace(bytes.rfind(number_bytes(1, 8) + "t"), 8, number_bytes(1U << 20U, 8));
   EXPECT_TRUE(throws_error([&] { load_text(bytes); }, ErrorCode::kFile, {"more than the file"}));
+}
+
+/// A graph whose variables and nodes are all one empty table.
+std::string graph_of_empty_parts(std::size_t variables, std::size_t nodes) {
+  using Offset = flatbuffers::Offset<void>;
+  flatbuffers::FlatBufferBuilder builder;
+  const Offset part(builder.EndTable(builder.StartTable()));
+  const auto list_of = [&](std::size_t count) {
+    return builder.CreateVector(std::vector<Offset>(count, part)).Union();
+  };
+  const std::map<int, Offset> slots = {{1, list_of(variables)}, {2, list_of(nodes)}, {5, list_of(0)}};
+  const flatbuffers::uoffset_t start = builder.StartTable();
+  for (const auto& [slot, offset] : slots) builder.AddOffset(4 + (2 * slot), offset);
+  builder.Finish(Offset(builder.EndTable(start)));
+  return {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()};
+}
+
+TEST(Refusals, TooManyNodesAreRefusedBeforeTheyAreDecoded) {
+  const std::string bytes = graph_of_empty_parts(0, 2'000'001);
+  EXPECT_TRUE(throws_error([&] { load_text(bytes); }, ErrorCode::kFile, {"more than 2000000 nodes"}));
+}
+
+TEST(Refusals, MorePartsThanMemoryHoldsAreRefusedBeforeTheyAreDecoded) {
+  const MemoryLimit limit(std::size_t{4} << 20U);
+  for (const std::string& bytes : {graph_of_empty_parts(100'000, 0), graph_of_empty_parts(0, 100'000)}) {
+    EXPECT_TRUE(throws_error([&] { load_text(bytes); }, ErrorCode::kOutOfMemory, {"at once"}));
+  }
 }
 
 }  // namespace
