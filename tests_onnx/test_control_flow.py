@@ -6,7 +6,7 @@ import ndops
 import numpy as np
 import pytest
 from onnx import TensorProto
-from onnx_support import check, load, make_graph, make_model, node, run, sample
+from onnx_support import check, load, make_graph, make_model, node, run, sample, with_initializers
 
 X = sample(2, 3)
 FLAG, COUNT, ANY = ("bool", []), ("int64", []), ("float32", None)
@@ -90,6 +90,22 @@ def test_a_loop_may_be_too_long_to_unroll():
     feeds = {"n": np.array(3000), "x": np.ones(2, "float32")}
     model = make_model([loop_of([node("Add", ["v_y", "x"], ["next"])])], feeds, {"y": ANY})
     check(model, feeds, [np.full(2, 3001, "float32")])
+
+
+@pytest.mark.parametrize("is_fixed", [False, True])
+@pytest.mark.parametrize(("limit", "rounds"), [("n", 5), ("n", 6), ("n", 2**62), ("", 0)])
+def test_a_run_control_bounds_a_loop_whether_it_is_unrolled_or_never_ends(limit, rounds, is_fixed):
+    feeds = {"n": np.array(rounds), "x": np.ones(2, "float32")}
+    model = make_model([loop_of([node("Add", ["v_y", "x"], ["next"])], limit)], feeds, {"y": ANY})
+    if is_fixed:
+        model, feeds = with_initializers(model, feeds), {}
+    with ndops.RunControl(max_rounds=5):
+        if rounds == 5:
+            assert run(model, feeds)[0].tolist() == [6, 6]
+        else:
+            with pytest.raises(ndops.Error) as caught:
+                run(model, feeds)
+            assert caught.value.code == ndops.ErrorCode.LOOP_BOUND
 
 
 def test_a_gradient_flows_through_a_loop():

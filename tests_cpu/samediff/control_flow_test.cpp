@@ -3,6 +3,7 @@
 #include <cmath>
 #include <random>
 
+#include "ndops/graph/run_control.h"
 #include "samediff/control_flow_parts.h"
 
 namespace ndops::test {
@@ -211,6 +212,23 @@ TEST(Loops, OfBothFormsHaveValuesAndGradients) {
     EXPECT_EQ(number_of(graph, exits[1], 2), 8);
     EXPECT_EQ(number_of(graph.gradients(exits[1], {"x"}), "x.grad", 2), 12);
     EXPECT_TRUE(throws_error([&] { number_of(graph, "inside", 2); }, ErrorCode::kNotFound, {"'inside'"}));
+  }
+}
+
+TEST(Loops, OfBothFormsObeyARunControl) {
+  for (const bool is_javas : {false, true}) {
+    Model model;
+    const auto body = [&](const Names& v) { return Names{plus(model, v[0], 1)}; };
+    const std::string y = model.loop({model.placeholder("x")}, first_below(model, 5), body, is_javas)[0];
+    const Graph graph = model.load();
+    const RunControl control(5);
+    const RunControl::Scope scope(control);
+    EXPECT_EQ(number_of(graph, y, 0), 5);
+    for (const double start : {-1.0, -std::numeric_limits<double>::infinity()}) {
+      EXPECT_TRUE(throws_error([&] { number_of(graph, y, start); }, ErrorCode::kLoopBound, {"5 round(s)"}));
+    }
+    control.cancel();
+    EXPECT_TRUE(throws_error([&] { number_of(graph, y, 0); }, ErrorCode::kCancelled));
   }
 }
 
