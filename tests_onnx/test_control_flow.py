@@ -1,12 +1,13 @@
 """If, Loop, Scan and SequenceMap."""
 
 import itertools
+import threading
 
 import ndops
 import numpy as np
 import pytest
 from onnx import TensorProto
-from onnx_support import check, load, make_graph, make_model, node, run, sample, with_initializers
+from onnx_support import check, load, make_graph, make_model, node, op_model, run, sample, with_initializers
 
 X = sample(2, 3)
 FLAG, COUNT, ANY = ("bool", []), ("int64", []), ("float32", None)
@@ -106,6 +107,30 @@ def test_a_run_control_bounds_a_loop_whether_it_is_unrolled_or_never_ends(limit,
             with pytest.raises(ndops.Error) as caught:
                 run(model, feeds)
             assert caught.value.code == ndops.ErrorCode.LOOP_BOUND
+
+
+SKIPPING = {"mode": "TF", "min_gram_length": 1, "max_gram_length": 1, "max_skip_count": 2**20}
+POOL = {"pool_int64s": [1], "ngram_counts": [0], "ngram_indexes": [0]}
+REGIONS = [np.zeros((1, 1, 1, 1), "float32"), np.tile(np.float32([0, 0, 1e3, 1e3]), (2**16, 1)), np.zeros(2**16, int)]
+BOXES = [np.float32([[[k, 0, k + 1, 1] for k in range(2**11)]]), np.ones((1, 2**10, 2**11), "float32"), 2**11]
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "attributes"),
+    [
+        ("TfIdfVectorizer", [np.zeros(2**20, int)], SKIPPING | POOL),
+        ("RoiAlign", REGIONS, {"output_height": 4, "output_width": 4}),
+        ("NonMaxSuppression", BOXES, {}),
+    ],
+)
+def test_cancelling_ends_a_node_that_loops_over_its_data(op, inputs, attributes):
+    model, feeds = op_model(op, *inputs, **attributes)
+    graph = load(model)
+    with ndops.RunControl() as control:
+        threading.Timer(0.1, control.cancel).start()
+        with pytest.raises(ndops.Error) as caught:
+            run(graph, feeds)
+    assert caught.value.code == ndops.ErrorCode.CANCELLED
 
 
 def test_a_gradient_flows_through_a_loop():

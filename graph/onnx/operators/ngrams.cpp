@@ -1,6 +1,7 @@
 // Counts of n-grams of integers. Looking them up is sequential, so it reads the tokens and works on the host.
 
 #include "graph/onnx/operator.h"
+#include "graph/run_checks.h"
 #include "ndops/ops/elementwise.h"
 
 namespace ndops::onnx {
@@ -75,6 +76,7 @@ NDArray lower_tf_idf(const Node& node) {
   for (int64_t begin = 0; begin < std::ssize(tokens); begin += length, row_counts += width) {
     const IntSpan row = IntSpan(tokens).subspan(begin, length);
     for (int64_t step = 1; step <= last_step; ++step) {
+      throw_if_cancelled();
       for (int64_t first = 0; first < length; ++first) vocabulary.count(row, first, step, row_counts);
     }
   }

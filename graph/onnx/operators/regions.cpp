@@ -2,6 +2,7 @@
 
 #include "array/memory_ceiling.h"
 #include "graph/onnx/operators/spatial.h"
+#include "graph/run_checks.h"
 #include "ndops/ops/math.h"
 #include "ndops/ops/shapes.h"
 #include "ops/selection.h"
@@ -55,6 +56,7 @@ struct Regions {
           element_count({grid[0], grid[1], bins[0], bins[1], std::max<int64_t>(pixels.extent(1), 1)});
       const int64_t step = std::max<int64_t>(most_values / values, 1);
       for (int64_t first = 0; first < std::ssize(members); first += step) {
+        throw_if_cancelled();
         const auto begin = members.begin() + first;
         parts.push_back(pool(NDArray::vector<int64_t>({begin, begin + std::min(step, members.end() - begin)}), grid));
       }

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "graph/onnx/operator.h"
+#include "graph/run_checks.h"
 #include "ndops/ops/elementwise.h"
 #include "ndops/ops/registry.h"
 #include "ndops/ops/shapes.h"
@@ -96,6 +97,7 @@ NDArray surviving_boxes(const Node& node) {
   const int64_t count = scores.extent(2);
   std::vector<int64_t> selected;
   for (auto next = candidates.begin(); next != candidates.end();) {
+    throw_if_cancelled();
     const int64_t row = *next / count;
     const int64_t image = row / scores.extent(1);
     const int64_t label = row % scores.extent(1);
