@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <memory>
+#include <new>
 
 #include "data/csv/records.h"
 
@@ -82,6 +83,7 @@ std::string normalized(std::string_view text, int form) {
       utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &bytes,
                    static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE | form));
   const std::unique_ptr<void, void (*)(void*)> owner(bytes, std::free);
+  if (length == UTF8PROC_ERROR_NOMEM) throw std::bad_alloc();
   return length < 0 ? std::string(text) : std::string(bytes, bytes + length);
 }
 

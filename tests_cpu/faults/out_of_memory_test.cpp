@@ -207,6 +207,14 @@ TEST_F(OutOfMemory, InReadingACsvFile) {
   sweep({[&] { return all_batches(reader, 0); }});
 }
 
+TEST_F(OutOfMemory, InJoiningAccentsToTheLettersOfALabel) {
+  write_file(path, "size,kind\n1,e\u0301\n2,\u00E9\n");
+  CsvOptions options;
+  options.set("label", "kind");
+  EXPECT_EQ(csv_reader(path, options)->class_count(), 1);
+  sweep({[&] { return Arrays{NDArray::scalar(csv_reader(path, options)->class_count())}; }});
+}
+
 TEST_F(OutOfMemory, InALoaderWithThreads) {
   const ReaderPtr reader = memory_reader(x, {.labels = batch.at("target")});
   sweep({[&] { return all_batches(reader, 2); }});
