@@ -86,9 +86,8 @@ NDOPS_OP(decode_threshold)
 NDOPS_OP(encode_bitmap)
     .doc(
         "Two bits for each element, 16 elements to a word. The low one is set where the magnitude reaches the "
-        "threshold, "
-        "and the high one where the element is at most minus half of it. Each marked element moves towards 0 by the "
-        "threshold, or by half for a high bit alone.")
+        "threshold, and the high one where the element is at most minus half of it. Each marked element moves towards "
+        "0 by the threshold, or by half for a high bit alone.")
     .input("x", kFloating)
     .float_arg("threshold")
     .outputs({"residual", "encoded", "count"})

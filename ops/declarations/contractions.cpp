@@ -217,14 +217,10 @@ NDArray evaluate(const Equation& equation, ArraySpan operands) {
 NDOPS_OP(einsum)
     .doc(
         "Multiplies the operands and sums over axes, in NumPy's notation. 'bij,bjk->bik' gives a letter to each axis "
-        "of each "
-        "operand and of the result, and sums over the letters that the result lacks. A letter repeated in an operand "
-        "takes "
-        "the diagonal, '...' stands for the remaining axes, and extents of 1 broadcast. Without '->', the result has "
-        "the "
-        "axes of '...' and then the letters that occur once, in ASCII order. Operands are multiplied in pairs, the "
-        "cheapest "
-        "first. Several string arguments are joined with commas.")
+        "of each operand and of the result, and sums over the letters that the result lacks. A letter repeated in an "
+        "operand takes the diagonal, '...' stands for the remaining axes, and extents of 1 broadcast. Without '->', "
+        "the result has the axes of '...' and then the letters that occur once, in ASCII order. Operands are "
+        "multiplied in pairs, the cheapest first. Several string arguments are joined with commas.")
     .inputs("operands", kNumeric)
     .string_arg("equation")
     .adapter([](OpArgsHolder& call) {
@@ -241,8 +237,7 @@ NDOPS_OP(einsum)
 NDOPS_OP(tensormmul)
     .doc(
         "Multiplies x and y and sums along axis x_axes[k] of x together with axis y_axes[k] of y, as NumPy's tensordot "
-        "does. "
-        "The result has x's other axes and then y's. Among the integer arguments, each list follows its length.")
+        "does. The result has x's other axes and then y's. Among the integer arguments, each list follows its length.")
     .aliases({"tensordot"})
     .input("x", kNumeric)
     .input("y", kNumeric)
@@ -274,12 +269,9 @@ NDOPS_OP(tensormmul)
 NDOPS_OP(batched_gemm)
     .doc(
         "alphas[p] * a[p] @ b[p] for each p below batch_size, as a result each. `matrices` are all the a [m, k] and "
-        "then all "
-        "the b [k, n]; alphas has an element for each product, or one for all. The betas scale results that start as "
-        "zeros, "
-        "and the transposes (0 or 111, 1 or 112) and pitches tell BLAS how matrices lie in memory, which arrays know "
-        "for "
-        "themselves, so none of those has an effect. For matrices in one array, use matmul.")
+        "then all the b [k, n]; alphas has an element for each product, or one for all. The betas scale results that "
+        "start as zeros, and the transposes (0 or 111, 1 or 112) and pitches tell BLAS how matrices lie in memory, "
+        "which arrays know for themselves, so none of those has an effect. For matrices in one array, use matmul.")
     .input("alphas", kFloating)
     .input("betas", kFloating)
     .inputs("matrices", kFloating)

@@ -136,8 +136,8 @@ NDArray as_words(const NDArray& x) {
 NDOPS_OP(hashcode)
     .doc(
         "An int64 hash of the elements in row-major order, from a tree of polynomials in 31 over runs of 32. By "
-        "default "
-        "it is libnd4j's number, which beyond 32 elements depends on only some of them. With `complete`, all count.")
+        "default it is libnd4j's number, which beyond 32 elements depends on only some of them. With `complete`, all "
+        "count.")
     .input("x")
     .bool_arg("complete")
     .not_differentiable()

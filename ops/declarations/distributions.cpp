@@ -12,8 +12,7 @@ NDOPS_OP(variates)
     .doc(
         "float64 numbers that depend only on the key, their row-major position and their parameters: gamma of shape a, "
         "Poisson of mean a, binomial of a trials with probability b, or standard normal within +-a, for a of 1 or "
-        "more. "
-        "Parameters outside those domains give NaN.")
+        "more. Parameters outside those domains give NaN.")
     .input("key", kInteger)
     .input("a", kFloating)
     .input("b", kFloating)
@@ -117,8 +116,8 @@ void for_each_parameter(OpBuilder& op) {
 NDOPS_OP(random_gamma)
     .doc(
         "Gamma distributed with the shape parameter alpha and the rate beta, by default 1. The result's shape is "
-        "`shape` "
-        "and then the parameters', and its type by default alpha's. A seed of 0 draws from the process's stream.")
+        "`shape` and then the parameters', and its type by default alpha's. A seed of 0 draws from the process's "
+        "stream.")
     .aliases({"GammaDistribution"})
     .with(for_each_parameter)
     .input("alpha", kFloating)

@@ -78,9 +78,8 @@ NDOPS_OP(qr)
     .doc(
         "a = q @ r for matrices [..., M, N], where q [..., M, K] has orthonormal columns and r [..., K, N] is upper "
         "triangular with no negative number on its diagonal. K is min(M, N), or M with full_matrices. A matrix that "
-        "isn't "
-        "finite gives NaN throughout. The gradient needs the first min(M, N) columns to be independent, and holds for "
-        "functions that don't depend on which basis q's further columns are.")
+        "isn't finite gives NaN throughout. The gradient needs the first min(M, N) columns to be independent, and "
+        "holds for functions that don't depend on which basis q's further columns are.")
     .input("a", kFloating)
     .bool_arg("full_matrices")
     .outputs({"q", "r"})

@@ -98,10 +98,8 @@ NDOPS_OP(triangular_substitution)
 NDOPS_OP(triangular_solve)
     .doc(
         "The x with t @ x = b, or with t^T @ x = b if adjoint, where t is the lower or upper triangle of a [..., N, "
-        "N], with "
-        "ones in place of its diagonal if unit_diagonal. b is [..., N, K] or [N], and leading axes broadcast. A zero "
-        "on the "
-        "diagonal gives NaN throughout.")
+        "N], with ones in place of its diagonal if unit_diagonal. b is [..., N, K] or [N], and leading axes broadcast. "
+        "A zero on the diagonal gives NaN throughout.")
     .with(triangular_system)
     .composite([](const NDArray& a, const NDArray& b, bool lower, bool adjoint, bool unit_diagonal) {
       require_square(a);
@@ -130,10 +128,8 @@ NDArray inverse_factored(const LuFactors& factored) {
 NDOPS_OP(solve)
     .doc(
         "The x with a @ x = b, or with a^T @ x = b if adjoint, by LU factorisation. a is [..., N, N], b is [..., N, K] "
-        "or "
-        "[N], and leading axes broadcast. A matrix that meets a zero pivot or isn't finite gives NaN throughout; "
-        "rounding "
-        "can hide that one is singular, and x is then huge.")
+        "or [N], and leading axes broadcast. A matrix that meets a zero pivot or isn't finite gives NaN throughout; "
+        "rounding can hide that one is singular, and x is then huge.")
     .input("a", kFloating)
     .input("b", kFloating)
     .bool_arg("adjoint")
@@ -160,8 +156,7 @@ void of_square_matrices(OpBuilder& op) {
 NDOPS_OP(matrix_inverse)
     .doc(
         "The inverses of matrices [..., N, N], by LU factorisation. A matrix that meets a zero pivot or isn't finite "
-        "gives "
-        "NaN throughout.")
+        "gives NaN throughout.")
     .with(of_square_matrices)
     .composite([](const NDArray& a) { return inverse_factored(lu(a)); })
     .derivative([](const Backward& d) { return -matmul(matmul(transposed(d.out), d.grad), transposed(d.out)); });
@@ -192,8 +187,7 @@ NDOPS_OP(matrix_determinant)
 NDOPS_OP(log_matrix_determinant)
     .doc(
         "log(abs(determinant)) [...] of matrices [..., N, N], without overflow. A singular matrix gives -inf, and one "
-        "that "
-        "isn't finite gives NaN.")
+        "that isn't finite gives NaN.")
     .with(of_square_matrices)
     .composite([](const NDArray& a) { return reduce_sum(log(abs(matrix_diag_part(lu(a).factors))), {-1}); })
     .derivative([](const Backward& d, const NDArray& a) {
@@ -203,8 +197,7 @@ NDOPS_OP(log_matrix_determinant)
 NDOPS_OP(logdet)
     .doc(
         "log(determinant) [...] of (a + a^T) / 2 for matrices [..., N, N], by Cholesky factorisation. A matrix that "
-        "isn't "
-        "positive definite or isn't finite gives NaN.")
+        "isn't positive definite or isn't finite gives NaN.")
     .input("a", kFloating)
     .in_float32()
     .composite([](const NDArray& a) { return 2 * reduce_sum(log(matrix_diag_part(cholesky(a))), {-1}); })
@@ -223,10 +216,8 @@ NDArray pinv_gradient(const NDArray& a, const NDArray& inverse, const NDArray& g
 NDOPS_OP(pinv)
     .doc(
         "The Moore-Penrose inverses [..., N, M] of matrices [..., M, N]. Singular values up to rcond times the largest "
-        "count "
-        "as zero; the default is max(M, N) times the epsilon of float64, or of float32 for other types. The gradient "
-        "is that "
-        "among matrices of the same rank.")
+        "count as zero; the default is max(M, N) times the epsilon of float64, or of float32 for other types. The "
+        "gradient is that among matrices of the same rank.")
     .input("a", kFloating)
     .float_arg("rcond")
     .optional()
@@ -280,10 +271,8 @@ NDOPS_OP(lstsq)
     .doc(
         "The shortest x [..., N, K] that minimises |a @ x - b|^2 + l2_regularizer * |x|^2, for a [..., M, N] and b "
         "[..., M, K] or [M]; leading axes broadcast. `fast` uses a QR factorisation, and needs a regularizer or a of "
-        "full "
-        "rank: otherwise x is NaN, or huge if rounding hides the fault. Without it, x is pinv(a) @ b for a of any "
-        "rank, and "
-        "the regularizer is ignored.")
+        "full rank: otherwise x is NaN, or huge if rounding hides the fault. Without it, x is pinv(a) @ b for a of any "
+        "rank, and the regularizer is ignored.")
     .aliases({"MatrixSolveLs"})
     .with(least_squares)
     .sample(text(kWideSample, " [2,1] t=0.5").c_str())

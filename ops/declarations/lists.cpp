@@ -67,8 +67,7 @@ NDArray all_stacked(const NDArray& list) {
 NDOPS_OP(create_list)
     .doc(
         "A list of `size` places that haven't been written, and the number of those that have, 0. Every list grows "
-        "when "
-        "it is written past its end.")
+        "when it is written past its end.")
     .aliases({"TensorArrayCreateV3", "TensorArrayV3", "tensorarraycreatev3", "tensorarrayv3"})
     .uses_lists()
     .int_arg("size", 0)

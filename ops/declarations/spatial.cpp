@@ -109,8 +109,7 @@ void upsampling(OpBuilder& op) {
 NDOPS_OP(upsampling2d)
     .doc(
         "Repeats each pixel of NHWC images, or NCHW if channels_first, factor_h by factor_w times. upsampling2d_bp "
-        "also "
-        "takes libnd4j's integer arguments, which are channels_first alone.")
+        "also takes libnd4j's integer arguments, which are channels_first alone.")
     .aliases({"upsampling"})
     .bp_aliases({"upsampling_bp"})
     .with(upsampling<2>)
@@ -224,8 +223,7 @@ NDOPS_OP(dilation2d)
     .doc(
         "Grey-scale dilation of NHWC images: for each channel, the maximum over the window of x + weights, which are "
         "[height, width, channels]. `rates` space the window's taps; they and `strides` are [h, w] or [1, h, w, 1], "
-        "end "
-        "to end among the integer arguments. Padding never wins, and the first of a tie gets the gradient.")
+        "end to end among the integer arguments. Padding never wins, and the first of a tie gets the gradient.")
     .input("x", kNumeric)
     .input("weights", kFloating)
     .choice_arg("padding", {"valid", "same"})

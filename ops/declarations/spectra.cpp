@@ -60,13 +60,10 @@ NDArray svd_derivative(const Backward& d, const NDArray& a) {
 NDOPS_OP(svd)
     .doc(
         "a = u @ diag(s) @ v^T for matrices [..., M, N]. With K = min(M, N), the singular values s [..., K] descend. "
-        "With "
-        "compute_uv, u [..., M, K] and v [..., N, K] follow, or with full_matrices too, u [..., M, M] and v [..., N, "
-        "N]. "
-        "The largest element of each column of v is positive, or of u if M < N. switch_num has no effect. A matrix "
-        "that "
-        "isn't finite gives NaN throughout. Vectors whose values are equal have no gradient, and that of the columns "
-        "beyond K holds for functions that don't depend on which basis they are.")
+        "With compute_uv, u [..., M, K] and v [..., N, K] follow, or with full_matrices too, u [..., M, M] and v [..., "
+        "N, N]. The largest element of each column of v is positive, or of u if M < N. switch_num has no effect. A "
+        "matrix that isn't finite gives NaN throughout. Vectors whose values are equal have no gradient, and that of "
+        "the columns beyond K holds for functions that don't depend on which basis they are.")
     .input("a", kFloating)
     .bool_arg("full_matrices")
     .in_list(ArgList::kI)
@@ -106,9 +103,8 @@ NDArray eigh_derivative(const Backward& d, const NDArray& /*a*/) {
 
 NDOPS_OP(eigh)
     .doc(
-        "The eigenvalues [..., N], ascending, and the orthonormal eigenvectors, as the columns of [..., N, N], of "
-        "(a + a^T) / 2. The largest element of each vector is positive. A matrix that isn't finite gives NaN "
-        "throughout. "
+        "The eigenvalues [..., N], ascending, and the orthonormal eigenvectors, as the columns of [..., N, N], of (a + "
+        "a^T) / 2. The largest element of each vector is positive. A matrix that isn't finite gives NaN throughout. "
         "Vectors whose values are equal have no gradient.")
     .input("a", kFloating)
     .outputs({"values", "vectors"})
@@ -169,10 +165,9 @@ NDArray eig_derivative(const Backward& d, const NDArray& a) {
 NDOPS_OP(eig)
     .doc(
         "The eigenvalues [..., N, 2] and right eigenvectors [..., N, N, 2] of any matrices [..., N, N]; the last axis "
-        "holds "
-        "the real and imaginary parts. The values descend in magnitude, and of a conjugate pair the one above the real "
-        "axis is first. Each vector is a column of length 1 whose largest element is real and positive. A matrix that "
-        "isn't finite gives NaN throughout. Vectors whose values are equal have no gradient.")
+        "holds the real and imaginary parts. The values descend in magnitude, and of a conjugate pair the one above "
+        "the real axis is first. Each vector is a column of length 1 whose largest element is real and positive. A "
+        "matrix that isn't finite gives NaN throughout. Vectors whose values are equal have no gradient.")
     .input("a", kFloating)
     .outputs({"values", "vectors"})
     .shapes([](const NDArray& a) {
@@ -188,8 +183,8 @@ NDOPS_OP(eig)
 NDOPS_OP(sqrtm)
     .doc(
         "The principal square root of matrices [..., N, N]: the x with x @ x = a whose eigenvalues have no negative "
-        "real "
-        "part. A matrix with no real root of that kind, as when it has a negative eigenvalue, gives NaN throughout.")
+        "real part. A matrix with no real root of that kind, as when it has a negative eigenvalue, gives NaN "
+        "throughout.")
     .input("a", kFloating)
     .shapes([](const NDArray& a) {
       require_square(a);

@@ -72,8 +72,7 @@ NDOPS_OP(compat_string_split)
 NDOPS_OP(split_string)
     .doc(
         "Splits each string at the delimiter, along a new last axis of strings that empty ones fill up. Strings are "
-        "uint8 "
-        "arrays whose last axis holds UTF-8 bytes and then zeros.")
+        "uint8 arrays whose last axis holds UTF-8 bytes and then zeros.")
     .with(splits_strings)
     .composite([](const NDArray& strings, const NDArray& delimiter) {
       const std::vector<Strings> all = pieces_of(strings, delimiter);

@@ -123,8 +123,7 @@ NDOPS_OP(ams_grad_updater)
 NDOPS_OP(ada_max_updater)
     .doc(
         "AdaMax's step, learning_rate * m / (1 - beta1^(iteration + 1)) / u, where m is the running mean of the "
-        "gradient "
-        "and u = max(beta2 * u, |gradient|) + 1e-32. As in libnd4j, epsilon isn't used.")
+        "gradient and u = max(beta2 * u, |gradient|) + 1e-32. As in libnd4j, epsilon isn't used.")
     .with(like_adam)
     .composite([](const Call& call, const NDArray& gradient, const NDArray& u, const NDArray& m) {
       const Step step(call.inputs, 2);

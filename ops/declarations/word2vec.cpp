@@ -67,8 +67,7 @@ NDOPS_OP(skipgram)
         "A step of word2vec's skip-gram for each target word, in order: its row of syn0 learns to predict a word by "
         "hierarchical softmax (that word's nodes in syn1, and codes), by negative sampling (`positive`, a row of "
         "syn1_negative), or both. Negative nodes are padding, and what isn't used is empty. sigmoid_table covers -6 to "
-        "6. "
-        "If `inferred` isn't empty, it alone is trained, in place of the target. The results are all the inputs, so "
+        "6. If `inferred` isn't empty, it alone is trained, in place of the target. The results are all the inputs, so "
         "execute it in place. `workers` is ignored.")
     .input("target", kInteger)
     .input("positive", kInteger)
@@ -115,10 +114,8 @@ void cbow_kernel(const KernelCall& call) {
 NDOPS_OP(cbow)
     .doc(
         "As skipgram, but the mean of each row of `context`, and of `inferred` if given, predicts the word; `target` "
-        "is "
-        "ignored. Context words for which `locked` is 1 don't change, and without trains_words only the last "
-        "label_count "
-        "of them do.")
+        "is ignored. Context words for which `locked` is 1 don't change, and without trains_words only the last "
+        "label_count of them do.")
     .input("target", kInteger)
     .input("positive", kInteger)
     .input("context", kInteger)
@@ -137,8 +134,7 @@ NDOPS_OP(cbow)
     .kernel(DeviceKind::kCpu, in_place(cbow_kernel))
     .sample(
         "int32[]=0 int32[]=2 int32[2]=0,1 int32[1]=2 int8[1]=1 [3,4] [3,4] [3,4] [1]=0.5 int32[2]=0,1 []=0.25 "
-        "int64[]=5 "
-        "int32[]=0 int32[2]=0,1 [0] i=1,2");
+        "int64[]=5 int32[]=0 int32[2]=0,1 [0] i=1,2");
 
 /// libnd4j gives the lengths of all the lists first. Here each list starts with its own.
 template <std::size_t kLists>
