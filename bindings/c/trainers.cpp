@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <optional>
 
 #include "array/per_thread.h"
 #include "bindings/c/options.h"
@@ -30,6 +31,8 @@ struct ndops_trainer : Handle<Tag::kTrainer> {
   /// The thread that is in the progress function, and the flag for the calls that it makes from there.
   std::atomic<std::thread::id> reporter;
   Turn::Flag is_in_use_by_reporter;
+  /// The results of a `fit` that then lacked the memory to hand them out. The next gives these, and doesn't train.
+  std::optional<std::vector<EpochResult>> undelivered;
 };
 
 // NOLINTEND(readability-identifier-naming)
@@ -185,14 +188,16 @@ ndops_status ndops_trainer_fit(ndops_trainer* trainer, const ndops_reader* train
                        validation != nullptr ? reader_of(validation, "validation") : nullptr, layout_of(layout)};
     ProgressFunction function;
     if (progress != nullptr) function = [&](const Progress& now) { return report(*trainer, progress, context, now); };
-    const std::vector<EpochResult> epochs = self.fit(data, function);
+    std::optional<std::vector<EpochResult>>& epochs = trainer->undelivered;
+    if (!epochs) epochs = self.fit(data, function);
 
     auto& last_results = per_thread<std::vector<ndops_epoch_result>>();
     auto& addresses = per_thread<std::vector<const ndops_epoch_result*>>();
-    last_results.resize(epochs.size());
-    std::ranges::transform(epochs, last_results.begin(), result_in_c);
+    last_results.resize(epochs->size());
+    std::ranges::transform(*epochs, last_results.begin(), result_in_c);
     addresses = addresses_of(last_results);
     show(addresses, results, count, "results");
+    epochs.reset();
   });
 }
 
@@ -212,7 +217,10 @@ ndops_status ndops_trainer_save_checkpoint(ndops_trainer* trainer, const char* p
 }
 
 ndops_status ndops_trainer_load_checkpoint(ndops_trainer* trainer, const char* path) {
-  return changing(trainer, [&](Trainer& self) { self.load_checkpoint(given_text(path, "path")); });
+  return changing(trainer, [&](Trainer& self) {
+    self.load_checkpoint(given_text(path, "path"));
+    trainer->undelivered.reset();
+  });
 }
 
 ndops_status ndops_process_count(int32_t* count) {

@@ -109,5 +109,28 @@ TEST_F(OutOfMemoryInC, InFit) {
   }});
 }
 
+TEST_F(OutOfMemoryInC, InFitWhichThenGoesOnWithoutAnExtraEpoch) {
+  GraphHandle model;
+  ASSERT_OK(ndops_graph_load(SMALL_MODELS "/scaling.fb", &model));
+  Reader reader;
+  ASSERT_OK(ndops_reader_from_arrays(x, nullptr, x, nullptr, 0, &reader));
+  const std::array<ndops_option, 2> options = {{{"updater", "sgd"}, {"loader_threads", "0"}}};
+  TrainerHandle trainer;
+  ASSERT_OK(ndops_trainer_create(model, options.data(), options.size(), nullptr, nullptr, nullptr, nullptr, &trainer));
+  size_t count = 0;
+  const auto fit = [&] {
+    const ndops_epoch_result* const* epochs = nullptr;
+    check(ndops_trainer_fit(trainer, reader, nullptr, nullptr, nullptr, nullptr, &epochs, &count));
+    return Arrays();
+  };
+  const auto epochs_and_steps = [&] {
+    int64_t steps = 0;
+    check(ndops_trainer_steps_done(trainer, &steps));
+    return Arrays{NDArray::vector<int64_t>({static_cast<int64_t>(count), steps})};
+  };
+  fit();  // makes the plans
+  expect_to_survive_allocation_failures({.call = fit, .effects = epochs_and_steps});
+}
+
 }  // namespace
 }  // namespace ndops::test
