@@ -1,6 +1,7 @@
 """Readers of samples, and the loader that goes through one in batches."""
 
 import os
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, NamedTuple, TypeAlias, final
 
@@ -14,6 +15,9 @@ from ._native import Array
 from ._options import instance, option_texts, require_function
 
 _Path: TypeAlias = str | os.PathLike[str]
+# The collector can't see what the library refers to. So that gets functions weakly, and each object that may lead to a
+# call keeps them. A reader or a loader whose functions refer back to it can then be collected.
+_Functions: TypeAlias = frozenset[Callable[..., Any]]
 
 
 class Standardization(NamedTuple):
@@ -47,10 +51,11 @@ class Reader:
     notes: list[str]
     """What a CSV reader skipped or assumed unasked."""
 
-    def __init__(self, reader: _native.Reader) -> None:
+    def __init__(self, reader: _native.Reader, functions: _Functions = frozenset()) -> None:
         if not isinstance(reader, _native.Reader):
             raise ArgumentTypeError("a Reader comes from a function such as ndops.memory_reader or ndops.csv_reader")
         self._reader = reader
+        self._functions = functions
         self._count, dtype, shape, self.response_shape, self.class_count, *texts = reader.describe()
         self.sample_spec = Spec(dtype_named(dtype), shape)
         self.class_names, self.feature_names, self.notes = texts
@@ -75,12 +80,12 @@ class Reader:
 
     def subset(self, indices: Iterable[int]) -> "Reader":
         """The samples with those indices, in that order. An index may come more than once."""
-        return Reader(self._reader.subset(_indices(indices)))
+        return Reader(self._reader.subset(_indices(indices)), self._functions)
 
     def split(self, validation_share: float, seed: int = 0) -> tuple["Reader", "Reader"]:
         """Deals the samples out to a training and a validation reader. A share of 0 leaves the second empty."""
         training, validation = self._reader.split(validation_share, seed)
-        return Reader(training), Reader(validation)
+        return Reader(training, self._functions), Reader(validation, self._functions)
 
     def fit_standardization(self, pooled_axes: Iterable[int] | int = ()) -> Standardization:
         """The mean and standard deviation of each element. Those along the pooled axes of a datum share theirs."""
@@ -89,7 +94,7 @@ class Reader:
     def standardized(self, standardization: Standardization) -> "Reader":
         """The same samples with standardised data."""
         mean, deviation = instance(standardization, Standardization, "the standardization")
-        return Reader(self._reader.standardized(asarray(mean), asarray(deviation)))
+        return Reader(self._reader.standardized(asarray(mean), asarray(deviation)), self._functions)
 
 
 def _indices(indices: Any) -> Any:
@@ -99,10 +104,6 @@ def _indices(indices: Any) -> Any:
     if items is None:
         raise ArgumentTypeError("the indices must be integers, not None")
     return items
-
-
-def native_reader(reader: object, what: str) -> _native.Reader:
-    return instance(reader, Reader, what)._reader
 
 
 def memory_reader(
@@ -173,24 +174,31 @@ def function_reader(
     def fetch(index: int, source: int) -> list[Any]:
         return [by_source[source](index)]
 
-    return Reader(_native.function_reader(sample_count, class_count, response is not None, fetch))
+    reader = _native.function_reader(sample_count, class_count, response is not None, weakref.proxy(fetch))
+    return Reader(reader, frozenset([fetch]))
 
 
 def merge_features(children: Iterable[Reader], labels: Reader | None = None) -> Reader:
     """Datum i is each child's datum i, flattened and joined in order. Labels and responses are those of `labels`."""
-    label_reader = None if labels is None else native_reader(labels, "the label reader")
-    return Reader(_native.merge_features(_children(children), label_reader))
+    handles, functions = _children(children)
+    if labels is None:
+        return Reader(_native.merge_features(handles, None), functions)
+    instance(labels, Reader, "the label reader")
+    return Reader(_native.merge_features(handles, labels._reader), functions | labels._functions)
 
 
 def merge_samples(children: Iterable[Reader]) -> Reader:
     """The children's samples end to end. Classes that have names are matched by name."""
-    return Reader(_native.merge_samples(_children(children)))
+    handles, functions = _children(children)
+    return Reader(_native.merge_samples(handles), functions)
 
 
-def _children(children: Iterable[Reader]) -> tuple[_native.Reader, ...]:
+def _children(children: Iterable[Reader]) -> tuple[tuple[_native.Reader, ...], _Functions]:
     if not isinstance(children, Iterable):
         raise ArgumentTypeError(f"the children must be a list of readers, not {type(children).__name__}")
-    return tuple(native_reader(child, "a child") for child in children)
+    readers = [instance(child, Reader, "a child") for child in children]
+    functions = frozenset(function for reader in readers for function in reader._functions)
+    return tuple(reader._reader for reader in readers), functions
 
 
 @final
@@ -222,7 +230,10 @@ class Loader:
         order = {"batch_size": batch_size, "shuffle": shuffle, "seed": seed, "last_batch": last_batch}
         filling = {"is_training": is_training, "threads": threads, "device": device, "bfloat16_inputs": bfloat16_inputs}
         options = option_texts({**order, **filling, "rank": rank, "processes": processes, "copy": copy})
-        self._loader = _native.Loader(native_reader(reader, "the reader"), plain_layout(layout), options)
+        instance(reader, Reader, "the reader")
+        slots, transforms = plain_layout(layout)
+        self._loader = _native.Loader(reader._reader, (slots, [weakref.proxy(each) for each in transforms]), options)
+        self._functions = reader._functions.union(transforms)
         self._is_training = bool(is_training)
         self._next_epoch = 0
         self._loop: _Loop | None = None
@@ -239,7 +250,7 @@ class Loader:
         self._next_epoch = number + 1
         if self._loop is not None:
             self._loop.is_replaced = True
-        self._loop = _Loop(self._loader, self._is_training)
+        self._loop = _Loop(self._loader, self._functions, self._is_training)
         return self._loop
 
     @property
@@ -249,8 +260,9 @@ class Loader:
 
 
 class _Loop:
-    def __init__(self, loader: _native.Loader, is_training: bool) -> None:
+    def __init__(self, loader: _native.Loader, functions: _Functions, is_training: bool) -> None:
         self._loader = loader
+        self._functions = functions
         self._is_training = is_training
         self.is_replaced = False
 

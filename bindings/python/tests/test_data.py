@@ -124,16 +124,49 @@ def test_a_second_thread_is_refused_while_a_loader_is_in_use(reader):
         thread.join()
 
 
-def test_a_function_lives_as_long_as_the_readers_made_of_it():
+@pytest.mark.parametrize(
+    "derive",
+    [
+        lambda r: r.subset([4]),
+        lambda r: r.subset([4]).split(0)[0],
+        lambda r: r.subset([4]).standardized(ndops.Standardization(np.zeros(3), np.ones(3))),
+        lambda r: ndops.merge_samples(iter([r.subset([4])])),
+        lambda r: ndops.merge_features([r.subset([4])]),
+        lambda r: ndops.merge_features([ndops.memory_reader(X[[4]])], r.subset([4])),
+    ],
+)
+def test_a_function_lives_as_long_as_the_readers_and_loops_made_of_it(derive):
     def datum(index):
         return X[index]
 
     alive = weakref.ref(datum)
-    part = ndops.function_reader(10, datum).subset([4])
+    batches = iter(Loader(derive(ndops.function_reader(10, datum, response=datum)), threads=0))
     del datum
     gc.collect()
-    assert_same(part.batch().input, X[[4]])
-    del part
+    batch = next(batches)
+    assert batch.input.tolist() == X[[4]].tolist()
+    del batches
+    assert alive() is None
+
+
+def test_an_object_whose_methods_serve_its_own_reader_and_loader_is_collected():
+    class Data:
+        def __init__(self):
+            self.reader = ndops.function_reader(10, self.datum)
+            self.loader = Loader(self.reader, Layout(transforms=[self.negate]), batch_size=5, is_training=True)
+
+        def datum(self, index):
+            return X[index]
+
+        def negate(self, sample, key):
+            return -sample
+
+    data = Data()
+    gc.collect()
+    assert inputs_of(data.loader).tolist() == (-X).tolist()
+    alive = weakref.ref(data)
+    del data
+    gc.collect()
     assert alive() is None
 
 
