@@ -19,7 +19,7 @@ constexpr Py_ssize_t kMostEntries = 65;
 
 /// Beyond int64 it saturates, which is as far out of range.
 int64_t saturated(PyObject* integer) {
-  const Py_ssize_t value = PyNumber_AsSsize_t(integer, nullptr);
+  const Py_ssize_t value = convert_with(PyNumber_AsSsize_t, integer, nullptr);
   if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
   return std::max<int64_t>(value, NDOPS_OMITTED + 1);
 }

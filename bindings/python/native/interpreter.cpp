@@ -1,7 +1,6 @@
 #include "interpreter.h"
 
 #include <pthread.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <chrono>
@@ -16,21 +15,6 @@ std::atomic<int> calls_under_way{0};
 std::atomic<int> callbacks_under_way{0};
 std::atomic<std::thread::id> exiting_thread;
 std::atomic<Loan*> ended_loans{nullptr};
-
-/// Before 3.14, Python ends a daemon thread that asks for the GIL during shutdown by unwinding its stack, which aborts
-/// the process at the first noexcept frame. This stops the thread where it is instead, as later versions do.
-template <class Call>
-[[gnu::noinline]] void park_if_ended(const Call& call) {
-  struct Guard {
-    bool has_returned = false;
-    ~Guard() {
-      if (has_returned) return;
-      for (;;) pause();
-    }
-  } guard;
-  call();
-  guard.has_returned = true;
-}
 
 bool holds_gil() {
 #if PY_VERSION_HEX >= 0x030D0000
@@ -146,9 +130,8 @@ void end_loan(void* loan) {
 }
 
 PyObject* call_python(nb::handle function, std::initializer_list<PyObject*> arguments) {
-  PyObject* result = nullptr;
-  park_if_ended([&] { result = PyObject_Vectorcall(function.ptr(), arguments.begin(), arguments.size(), nullptr); });
-  return result;
+  return park_if_ended(
+      [&] { return PyObject_Vectorcall(function.ptr(), arguments.begin(), arguments.size(), nullptr); });
 }
 
 nb::object PackageFunction::call(std::initializer_list<PyObject*> arguments) {

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <ndops/ndops.h>
+#include <unistd.h>
 
 #include <functional>
 #include <initializer_list>
+#include <type_traits>
 
 #include "module.h"
 
@@ -12,6 +14,38 @@ namespace ndops_python {
 
 /// Makes the process's exit wait for calls that daemon threads have under way, since it destroys what they use.
 void watch_exit();
+
+/// Makes a call of Python's C API that may run Python code, and throws nothing. Before 3.14, Python ends a daemon
+/// thread that asks for the GIL during shutdown by unwinding its stack, which aborts the process at the first noexcept
+/// frame. This stops the thread where it is instead, as later versions do.
+template <class Call>
+[[gnu::noinline]] std::invoke_result_t<Call> park_if_ended(const Call& call) {
+  struct Guard {
+    bool has_returned = false;
+    ~Guard() {
+      if (has_returned) return;
+      for (;;) pause();
+    }
+  } guard;
+  if constexpr (std::is_void_v<std::invoke_result_t<Call>>) {
+    call();
+    guard.has_returned = true;
+  } else {
+    const auto result = call();
+    guard.has_returned = true;
+    return result;
+  }
+}
+
+/// The same for a function that converts a value, by its `__index__`, `__iter__` or the like. The usual types have no
+/// Python code in those.
+template <class Function, class... Arguments>
+auto convert_with(Function* function, PyObject* value, Arguments... arguments) {
+  const auto call = [&] { return function(value, arguments...); };
+  const bool is_plain =
+      PyLong_CheckExact(value) || PyFloat_CheckExact(value) || PyTuple_CheckExact(value) || PyList_CheckExact(value);
+  return is_plain ? call() : park_if_ended(call);
+}
 
 PyThreadState* release_gil();
 void acquire_gil(PyThreadState* state);

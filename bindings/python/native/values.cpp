@@ -14,7 +14,8 @@ namespace {
 constinit PackageFunction name_of_dtype("ndops._dtypes", "dtype_name");
 
 [[noreturn]] void refuse_value(const char* what, const char* expected, nb::handle value) {
-  refuse(std::string(what) + " must be " + expected + ", not " + nb::repr(value).c_str());
+  const auto shown = checked<nb::str>(convert_with(PyObject_Repr, value.ptr()));
+  refuse(std::string(what) + " must be " + expected + ", not " + shown.c_str());
 }
 
 }  // namespace
@@ -84,7 +85,7 @@ nb::object python_number(const ndops_value& value) {
 int64_t to_integer(nb::handle value, const char* what) {
   if (PyIndex_Check(value.ptr()) != 0) {
     int overflow = 0;
-    const int64_t integer = PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
+    const int64_t integer = convert_with(PyLong_AsLongLongAndOverflow, value.ptr(), &overflow);
     if (overflow != 0) refuse_value(what, "an integer that fits in int64", value);
     if (PyErr_Occurred() == nullptr) return integer;
     if (PyErr_ExceptionMatches(PyExc_TypeError) == 0) throw nb::python_error();
@@ -100,7 +101,7 @@ double to_real(nb::handle value, const char* what) {
   if (is_array(value) && (nb::borrow<Array>(value).info().flags & NDOPS_ARRAY_TAPED) != 0) {
     refuse(std::string(what) + " has no gradient, but a tape follows the array given; use its detach()");
   }
-  const double real = PyFloat_AsDouble(value.ptr());
+  const double real = convert_with(PyFloat_AsDouble, value.ptr());
   if (PyErr_Occurred() == nullptr) return real;
   const bool is_too_large = PyErr_ExceptionMatches(PyExc_OverflowError) != 0;
   if (!is_too_large && PyErr_ExceptionMatches(PyExc_TypeError) == 0) throw nb::python_error();
@@ -111,11 +112,11 @@ double to_real(nb::handle value, const char* what) {
 
 nb::tuple items_of(nb::handle values) {
   PyObject* const object = values.ptr();
-  if (PyTuple_Check(object) || PyList_Check(object)) return checked<nb::tuple>(PySequence_Tuple(object));
+  if (PyTuple_Check(object) || PyList_Check(object)) return checked<nb::tuple>(convert_with(PySequence_Tuple, object));
   if (values.is_none()) return checked<nb::tuple>(PyTuple_New(0));
   if (!PyUnicode_Check(object) && !PyLong_Check(object) && !PyFloat_Check(object)) {
-    const nb::object iterator = nb::steal(PyObject_GetIter(object));
-    if (iterator.is_valid()) return checked<nb::tuple>(PySequence_Tuple(iterator.ptr()));
+    const nb::object iterator = nb::steal(convert_with(PyObject_GetIter, object));
+    if (iterator.is_valid()) return checked<nb::tuple>(convert_with(PySequence_Tuple, iterator.ptr()));
     if (PyErr_ExceptionMatches(PyExc_TypeError) == 0) throw nb::python_error();
     PyErr_Clear();
   }
@@ -166,7 +167,7 @@ nb::list python_texts(std::span<const char* const> texts) {
 
 std::string to_path(nb::handle path) {
   PyObject* encoded = nullptr;
-  if (PyUnicode_FSConverter(path.ptr(), &encoded) == 0) throw nb::python_error();
+  if (convert_with(PyUnicode_FSConverter, path.ptr(), &encoded) == 0) throw nb::python_error();
   return nb::steal<nb::bytes>(encoded).c_str();
 }
 

@@ -126,7 +126,18 @@ def test_the_interpreter_exits_cleanly_with_live_objects():
     """)
 
 
-@pytest.mark.parametrize("work", ["x @ x", "ndops.ops.softmax(x)", "graph(x)", "ndops.trace(spin, x)"])
+@pytest.mark.parametrize(
+    "work",
+    [
+        "x @ x",
+        "ndops.ops.softmax(x)",
+        "graph(x)",
+        "ndops.trace(spin, x)",
+        "ndops.zeros(map(spin, [1]))",
+        "x[Slow()]",
+        "ndops.ops.lrelu(x, alpha=Slow())",
+    ],
+)
 def test_the_interpreter_exits_cleanly_while_daemon_threads_compute(work):
     run_script(f"""
         import threading
@@ -140,6 +151,9 @@ def test_the_interpreter_exits_cleanly_while_daemon_threads_compute(work):
         def spin(v):
             while True:
                 busy.release()
+
+        class Slow:
+            __index__ = spin
 
         def compute():
             while True:
