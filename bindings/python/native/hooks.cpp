@@ -1,22 +1,29 @@
 #include "hooks.h"
 
+#include <new>
 #include <span>
 
 namespace ndops_python {
 namespace {
 
+/// Takes Python's exception as the failure's cause.
+ndops_status fail_as_raised() {
+  try {
+    const nb::python_error error;
+    return ndops_fail(error.what(), hook_of(error.value()).release(), end_loan);
+  } catch (const std::bad_alloc&) {  // if it left with_gil, this thread would keep the GIL
+    return NDOPS_OUT_OF_MEMORY;
+  }
+}
+
 ndops_status run_with_gil(const std::function<void()>& body) {
   try {
-    try {
-      body();
-      return NDOPS_OK;
-    } catch (const std::exception&) {
-      restore_exception();
-      throw nb::python_error();
-    }
-  } catch (const nb::python_error& error) {
-    return ndops_fail(error.what(), hook_of(error.value()).release(), end_loan);
+    body();
+    return NDOPS_OK;
+  } catch (const std::exception&) {
+    restore_exception();
   }
+  return fail_as_raised();
 }
 
 }  // namespace
