@@ -1,5 +1,3 @@
-// Layers and trainers.
-
 #include <cmath>
 #include <limits>
 #include <optional>
@@ -7,23 +5,13 @@
 #include "array/per_thread.h"
 #include "bindings/c/options.h"
 #include "bindings/c/training.h"
-#include "ndops/train/layers.h"
 #include "ndops/train/processes.h"
 #include "ndops/train/trainer.h"
 
 using namespace ndops;
 using namespace ndops::c;
 
-// NOLINTBEGIN(readability-identifier-naming): the C header names these.
-
-struct ndops_layers : Handle<Tag::kLayers> {
-  explicit ndops_layers(std::uint64_t seed) : layers(seed) {}
-
-  Layers layers;
-  Turn::Flag is_in_use;
-};
-
-struct ndops_trainer : Handle<Tag::kTrainer> {
+struct ndops_trainer : Handle<Tag::kTrainer> {  // NOLINT(readability-identifier-naming)
   ndops_trainer(const Graph& model, TrainOptions options) : trainer(model, std::move(options)) {}
 
   Trainer trainer;
@@ -34,8 +22,6 @@ struct ndops_trainer : Handle<Tag::kTrainer> {
   /// The results of a `fit` that then lacked the memory to hand them out. The next gives these, and doesn't train.
   std::optional<std::vector<EpochResult>> undelivered;
 };
-
-// NOLINTEND(readability-identifier-naming)
 
 namespace {
 
@@ -104,28 +90,6 @@ NDArray loss_from(ndops_function function, void* context, const NDArray& output,
 }
 
 }  // namespace
-
-ndops_status ndops_layers_create(uint64_t seed, ndops_layers** result) {
-  return guarded([&] {
-    ndops_layers*& out = given(result, "result");
-    out = new ndops_layers(seed);
-  });
-}
-
-ndops_status ndops_layers_apply(ndops_layers* layers, const char* kind, const char* name,
-                                const ndops_array* const* inputs, size_t input_count, const ndops_keyword* keywords,
-                                size_t keyword_count, ndops_list** results) {
-  return make_list(results, [&] {
-    const Turn turn(checked(layers, "layers").is_in_use, "set of layers");
-    std::vector<Keyword> named;
-    for (const ndops_keyword& keyword : given_items(keywords, keyword_count, "keywords"))
-      named.push_back({given_text(keyword.name, "a keyword's name"), argument_of(keyword.value)});
-    return layers->layers.apply(given_text(kind, "kind"), std::string(given_text(name, "name")),
-                                arrays_of(inputs, input_count, "inputs", true), named);
-  });
-}
-
-void ndops_layers_release(ndops_layers* layers) { release(layers); }
 
 ndops_status ndops_trainer_options(const ndops_option** options, size_t* count) {
   return show_options<TrainOptions>(options, count);

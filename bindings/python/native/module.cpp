@@ -30,6 +30,7 @@ NB_MODULE(_native, module) {
   define_control_flow(module);
   define_run_control(module);
   define_data(module);
+  define_layers(module);
   define_training(module);
   define_files(module);
   define_runtime(module);

@@ -18,6 +18,7 @@ void define_graph(nb::module_& module);
 void define_control_flow(nb::module_& module);
 void define_run_control(nb::module_& module);
 void define_data(nb::module_& module);
+void define_layers(nb::module_& module);
 void define_training(nb::module_& module);
 void define_files(nb::module_& module);
 void define_runtime(nb::module_& module);

@@ -1,4 +1,3 @@
-// Layers and the trainer.
 #include <tuple>
 
 #include "data.h"
@@ -7,31 +6,6 @@
 
 namespace ndops_python {
 namespace {
-
-class Layers {
- public:
-  explicit Layers(nb::handle seed) {
-    ndops_layers* layers = nullptr;
-    check(ndops_layers_create(to_seed(seed), &layers));
-    layers_.reset(layers);
-  }
-
-  nb::list apply(nb::handle kind, nb::handle name, nb::handle inputs, nb::handle arguments, nb::handle dtype) const {
-    const char* const kind_text = to_text(kind, "a layer's kind");
-    const char* const name_text = to_text(name, "a layer's name");
-    const Handles arrays(inputs, true);
-    NamedValues keywords(arguments);
-    if (!dtype.is_none()) keywords.add("dtype", {NDOPS_KIND_DTYPE, to_dtype(dtype), 0, nullptr});
-    const List results = list_from(false, [&](ndops_list** list) {
-      return ndops_layers_apply(layers_.get(), kind_text, name_text, arrays.data(), arrays.size(), keywords.data(),
-                                keywords.size(), list);
-    });
-    return python_list(results.get());
-  }
-
- private:
-  Owned<ndops_layers, ndops_layers_release> layers_;
-};
 
 nb::tuple python_metrics(const ndops_metrics& metrics) { return nb::make_tuple(metrics.loss, metrics.accuracy); }
 
@@ -56,7 +30,7 @@ ndops_status call_loss(void* hook, const ndops_list* inputs, ndops_list* outputs
   });
 }
 
-/// Python handles signals such as Ctrl-C's only here.
+/// Unless the model has a loop, this is Python's only chance to handle signals such as Ctrl-C's.
 ndops_status call_progress(void* function, const ndops_progress* progress, int32_t* stop) {
   return run_hook([&] {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
@@ -150,10 +124,6 @@ int32_t process_number() {
 
 void define_training(nb::module_& module) {
   using nb::arg;
-  nb::class_<Layers>(module, "Layers", nb::is_final())
-      .def(nb::init<nb::handle>(), arg("seed").none())
-      .def("apply", &Layers::apply, arg("kind"), arg("name").none(), arg("inputs"), arg("arguments"),
-           arg("dtype").none());
   nb::class_<Trainer>(module, "Trainer", nb::is_final())
       .def(nb::init<nb::handle, nb::handle, nb::handle, bool, bool>(), arg("model"), arg("options"), arg("hooks"),
            arg("has_rate"), arg("has_loss"))

@@ -143,10 +143,12 @@ final class Native {
   native long[] nextBatch(long loader);
   native double secondsWaited(long loader);
 
-  // training.cpp
+  // layers.cpp
   native long createLayers(long seed);
   native void releaseLayers(long layers);
   native long[] applyLayer(long layers, long[] packet);
+
+  // training.cpp
   native long[] trainerOptions();
   native long createTrainer(long model, long[] packet, Hook functions, boolean hasRate, boolean hasLoss);
   native void releaseTrainer(long trainer);
