@@ -75,9 +75,7 @@ SchemaTables::SchemaTables(const OpSchema& source, int64_t hash) {
 }
 
 const char* const* SchemaTables::texts(const std::vector<std::string>& strings) {
-  std::vector<const char*>& pointers = texts_.emplace_back();
-  for (const std::string& string : strings) pointers.push_back(string.c_str());
-  return pointers.data();
+  return texts_.emplace_back(texts_of(strings)).data();
 }
 
 const ndops_argument_schema* SchemaTables::add_argument(const ArgSchema& arg) {
@@ -141,10 +139,7 @@ ndops_status ndops_op_find(const char* name, const ndops_op** op) {
 }
 
 ndops_status ndops_op_list(const ndops_op* const** ops, size_t* count) {
-  return guarded([&] {
-    const std::vector<const ndops_op*>& list = handles().list(OpRegistrator::getInstance().getAllOperations());
-    std::tie(given(ops, "ops"), given(count, "count")) = std::pair(list.data(), list.size());
-  });
+  return guarded([&] { show(handles().list(OpRegistrator::getInstance().getAllOperations()), ops, count, "ops"); });
 }
 
 ndops_status ndops_load_ops_library(const char* path) {

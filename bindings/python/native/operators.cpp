@@ -1,6 +1,7 @@
 // The arithmetic and comparison operators of ndops.Array.
 #include "array.h"
 #include "buffers.h"
+#include "schemas.h"
 #include "values.h"
 
 namespace ndops_python {
@@ -56,12 +57,6 @@ PyObject* compare(PyObject* self, PyObject* other, int comparison) {
   return apply(kOperations[comparison], self, other);
 }
 
-const ndops_op* op_named(const char* name) {
-  const ndops_op* op = nullptr;
-  check(ndops_op_find(name, &op));
-  return op;
-}
-
 template <class... Arrays>
 Array call(const ndops_op* op, const Arrays&... arrays) {
   const ndops_array* const inputs[] = {arrays.get()...};
@@ -72,14 +67,14 @@ Array call(const ndops_op* op, const Arrays&... arrays) {
 
 PyObject* negative(PyObject* self) {
   return object_slot([&] {
-    static const ndops_op* const op = op_named("neg");
+    static const ndops_op* const op = find_op(nb::str("neg"));
     return call(op, nb::borrow<Array>(self));
   });
 }
 
 PyObject* absolute(PyObject* self) {
   return object_slot([&] {
-    static const ndops_op* const op = op_named("abs");
+    static const ndops_op* const op = find_op(nb::str("abs"));
     return call(op, nb::borrow<Array>(self));
   });
 }
@@ -94,7 +89,7 @@ PyObject* positive(PyObject* self) {
 PyObject* matrix_product(PyObject* left, PyObject* right) {
   if (!is_operand(left) || !is_operand(right)) Py_RETURN_NOTIMPLEMENTED;
   return object_slot([&] {
-    static const ndops_op* const op = op_named("matmul");
+    static const ndops_op* const op = find_op(nb::str("matmul"));
     return call(op, to_array(left), to_array(right));
   });
 }

@@ -12,11 +12,7 @@
 namespace ndops_python {
 namespace {
 
-nb::tuple texts(const char* const* items, size_t count) {
-  nb::list result;
-  for (const char* const item : std::span(items, count)) result.append(python_text(item));
-  return nb::tuple(result);
-}
+nb::tuple texts(const char* const* items, size_t count) { return nb::tuple(python_texts({items, count})); }
 
 template <class Number>
 nb::tuple numbers(const ndops_value& value) {

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _native
-from ._errors import ArgumentTypeError
 from ._native import Array
+from ._options import require_function
 from ._trees import leaves, leaves_like, map_leaves, with_leaves
 
 
@@ -16,7 +16,8 @@ def cond(predicate: object, if_true: Callable[..., Any], if_false: Callable[...,
     structure and types. Inside `trace`, both functions are traced, and each run of the graph takes one branch. An array
     that a gradient tape follows must then come in as an operand.
     """
-    _require_functions("cond", if_true, if_false)
+    require_function(if_true, "cond's first branch")
+    require_function(if_false, "cond's second branch")
     structures: list[Any] = []
 
     def flattened(branch: Callable[..., Any]) -> Callable[[list[Array]], list[Any]]:
@@ -38,7 +39,8 @@ def while_loop(condition: Callable[[Any], Any], body: Callable[[Any], Any], stat
     shapes may change. Inside `trace`, the functions are traced, perhaps more than once, and the graph holds the loop.
     An array that a gradient tape follows must then be part of the state.
     """
-    _require_functions("while_loop", condition, body)
+    require_function(condition, "while_loop's condition")
+    require_function(body, "while_loop's body")
     structure = _structure(state)
 
     def holds(arrays: list[Array]) -> list[Any]:
@@ -53,9 +55,3 @@ def while_loop(condition: Callable[[Any], Any], body: Callable[[Any], Any], stat
 
 def _structure(tree: Any) -> Any:
     return map_leaves(lambda _: ..., tree)
-
-
-def _require_functions(name: str, *functions: object) -> None:
-    for function in functions:
-        if not callable(function):
-            raise ArgumentTypeError(f"{name} needs a function, not {type(function).__name__}")

@@ -46,7 +46,7 @@ class Graph:
 
     def required_inputs(self, outputs: Sequence[str] | str | None = None) -> list[str]:
         """The inputs that must be given for the named values, or else for all outputs."""
-        names = _names(outputs)
+        names = name_list(outputs)
         return [] if names == [] else self._graph.required_inputs(names)
 
     @property
@@ -98,7 +98,7 @@ class Graph:
         required. Numbers and lists of numbers take the input's type; an array must have it already. An input that has
         a default, or that the values don't need, may be None or left out.
         """
-        names = _names(outputs)
+        names = name_list(outputs)
         arrays = self._arrays(feeds, names)
         return {} if names == [] else self._graph.run(arrays, names)
 
@@ -117,7 +117,7 @@ class Graph:
         self, feeds: Mapping[str, Any] | Sequence[Any] | Any = None, outputs: Sequence[str] | str | None = None
     ) -> list[StepTime]:
         """Runs once as `run` does, waiting for each kernel, and says how long they took."""
-        names = _names(outputs)
+        names = name_list(outputs)
         arrays = self._arrays(feeds, names)
         return [] if names == [] else [StepTime(*step) for step in self._graph.profile(arrays, names)]
 
@@ -151,7 +151,7 @@ class Graph:
 
         A source is an input or a weight, and by default every parameter. Its gradient is the output "<source>.grad".
         """
-        names = _names(sources)
+        names = name_list(sources)
         if names == []:
             raise Error("gradients needs a source, or None for every parameter")
         return Graph(self._graph.gradients(target, names))
@@ -199,7 +199,7 @@ class Graph:
         return asarray(feed, dtype) if keeps_values else array
 
 
-def _names(names: Sequence[str] | str | None) -> list[str] | None:
+def name_list(names: Sequence[str] | str | None) -> list[str] | None:
     return None if names is None else [names] if isinstance(names, str) else list(names)
 
 

@@ -8,8 +8,9 @@ from . import _native
 from ._convert import asarray
 from ._dtypes import is_spec, spec_extents
 from ._errors import ArgumentTypeError, Error
-from ._graph import Graph
+from ._graph import Graph, name_list
 from ._native import Array
+from ._options import require_function
 
 
 def trace(
@@ -85,8 +86,7 @@ def _type_and_shape(item: Any) -> tuple[Any, list[Any], list[str]]:
 
 
 def _parameters(fn: Callable[..., Any]) -> list[inspect.Parameter]:
-    if not callable(fn):
-        raise ArgumentTypeError(f"trace needs a function, not {type(fn).__name__}")
+    require_function(fn, "what is traced")
     try:
         return list(inspect.signature(fn).parameters.values())
     except ValueError:  # Some built-in functions have no signature.
@@ -109,7 +109,7 @@ def _takes_by_keyword(parameters: list[inspect.Parameter], names: list[str]) -> 
 
 
 def _named_results(result: Any, outputs: Sequence[str] | str | None) -> list[Any] | dict[str, Any]:
-    names = None if outputs is None else [outputs] if isinstance(outputs, str) else list(outputs)
+    names = name_list(outputs)
     if names is not None and len(set(names)) < len(names):
         raise Error(f"the outputs must have different names, not {names}")
     if isinstance(result, Mapping):

@@ -66,7 +66,7 @@ def test_gradients_pass_through_branches_and_loops():
     [
         (lambda x: ndops.cond(x > 0, lambda: x, lambda: (x, x)), "an array and then a sequence of 2"),
         (lambda x: ndops.cond(x > 0, lambda: {"a": x}, lambda: {"b": x}), "same structure"),
-        (lambda x: ndops.cond(x > 0, x, x), "needs a function"),
+        (lambda x: ndops.cond(x > 0, x, x), "must be a function"),
         (lambda x: ndops.cond(np.ones(2), lambda: x, lambda: x), "one element"),
         (lambda x: ndops.while_loop(lambda v: v > 0, lambda v: None, x), "an array and then None"),
     ],
