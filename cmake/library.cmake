@@ -92,7 +92,8 @@ include(cmake/samediff_schema.cmake)
 # A plug-in uses the library's internal headers, so the two must have been built from the same ones.
 file(GLOB_RECURSE ndops_shared_headers CONFIGURE_DEPENDS
   "${PROJECT_SOURCE_DIR}/include/ndops/array/*.h" "${PROJECT_SOURCE_DIR}/include/ndops/ops/*.h"
-  "${PROJECT_SOURCE_DIR}/ops/*.h" "${PROJECT_SOURCE_DIR}/array/upload_channel.h")
+  "${PROJECT_SOURCE_DIR}/ops/*.h" "${PROJECT_SOURCE_DIR}/array/array_access.h"
+  "${PROJECT_SOURCE_DIR}/array/upload_channel.h")
 add_custom_command(
   OUTPUT "${ndops_generated}/ndops_build_id.h"
   COMMAND "${CMAKE_COMMAND}" "-DVERSION=${PROJECT_VERSION}" "-DHEADERS=${ndops_shared_headers}"
