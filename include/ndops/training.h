@@ -37,7 +37,7 @@ NDOPS_C_API ndops_status ndops_reader_from_arrays(const ndops_array* data, const
                                                   size_t count, ndops_reader** result);
 /* The same from .npy, .npz and IDX files (plain or gzip); the path may be "". It also takes the files "labels" and
  * "responses", and "key", "label_key" and "response_key", which name arrays in .npz files. .npy and plain IDX files
- * are mapped, and so must be replaced by renaming, never by writing into them. */
+ * of over 8 MiB are mapped, and so must be replaced by renaming, never by writing into them. */
 NDOPS_C_API ndops_status ndops_reader_from_array_file(const char* path, const ndops_option* options, size_t count,
                                                       ndops_reader** result);
 NDOPS_C_API ndops_status ndops_reader_from_csv(const char* path, const ndops_option* options, size_t count,

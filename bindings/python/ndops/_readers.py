@@ -131,7 +131,7 @@ def array_file_reader(
 ) -> Reader:
     """As `memory_reader`, from .npy, .npz and IDX files (plain or gzip). The keys name arrays in .npz files.
 
-    .npy and plain IDX files are mapped, so replace them by renaming, never by writing into them.
+    .npy and plain IDX files of over 8 MiB are mapped, so replace them by renaming, never by writing into them.
     """
     files = {"labels": labels, "responses": responses}
     keys = {"key": key, "label_key": label_key, "response_key": response_key}

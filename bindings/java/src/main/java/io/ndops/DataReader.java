@@ -112,8 +112,8 @@ public final class DataReader extends Resource {
   }
 
   /**
-   * Reads {@code .npy}, {@code .npz} and IDX files, plain or gzip. {@code .npy} and plain IDX files are mapped, so
-   * replace those only by renaming.
+   * Reads {@code .npy}, {@code .npz} and IDX files, plain or gzip. {@code .npy} and plain IDX files of over 8 MiB
+   * are mapped, so replace those only by renaming.
    */
   public static DataReader ofArrayFile(Path file, ArrayOptions options) {
     return new DataReader(api().readArrayFile(Text.path(file), options.writeTo(new Packet()).words()));
