@@ -52,7 +52,7 @@ add_custom_target(ndops_java_core DEPENDS "${work}/core.stamp")
 file(GLOB jni_sources CONFIGURE_DEPENDS jni/*.cpp)
 add_library(ndops_jni MODULE ${jni_sources})
 add_dependencies(ndops_jni ndops_java_core)
-target_link_libraries(ndops_jni PRIVATE ndops::ndops)
+target_link_libraries(ndops_jni PRIVATE ndops::ndops Threads::Threads)
 target_include_directories(ndops_jni SYSTEM PRIVATE "${NDOPS_JNI_DIR}" "${NDOPS_JNI_MD_DIR}" "${work}/include")
 # The JVM unloads a library with its class loader, but ndops may still hold this one's deleters.
 target_link_options(ndops_jni PRIVATE

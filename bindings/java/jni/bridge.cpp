@@ -1,5 +1,8 @@
 #include "bridge.h"
 
+#include <pthread.h>
+
+#include <algorithm>
 #include <limits>
 #include <new>
 
@@ -21,6 +24,18 @@ void raise(JNIEnv* env, ndops_status status, std::string_view message) noexcept 
   constexpr std::size_t kLongestMessage = 1 << 16;
   jbyteArray bytes = guarded(env, [&] { return to_java(env, message.substr(0, kLongestMessage)); });
   if (bytes != nullptr) env->CallStaticVoidMethod(type, method, status, bytes);
+}
+
+/// The lowest address at which this thread may begin a call. A small stack may use its upper half.
+std::uintptr_t find_stack_limit() {
+  constexpr std::size_t kReserve = std::size_t{256} << 10U;
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return 0;
+  void* bottom = nullptr;
+  std::size_t size = 0;
+  pthread_attr_getstack(&attributes, &bottom, &size);
+  pthread_attr_destroy(&attributes);
+  return reinterpret_cast<std::uintptr_t>(bottom) + std::min(kReserve, size / 2);
 }
 
 }  // namespace
@@ -50,6 +65,12 @@ void fail(ndops_status status) {
 }
 
 void fail_argument(std::string message) { throw Failure{NDOPS_INVALID_ARGUMENT, std::move(message)}; }
+
+void require_stack_room() {
+  static thread_local const std::uintptr_t limit = find_stack_limit();
+  if (reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) < limit)
+    throw Failure{NDOPS_OUT_OF_MEMORY, "too little of this thread's stack is left; is there an endless recursion?"};
+}
 
 void report_exception(JNIEnv* env) noexcept {
   try {

@@ -42,6 +42,10 @@ inline void check(ndops_status status) {
   if (status != NDOPS_OK) fail(status);
 }
 
+/// The JVM leaves a native method 80 KiB of stack, and dies if it takes more, as products, attention and readers do.
+/// So this comes before all that may reach those. Methods that only work element by element stay within it.
+void require_stack_room();
+
 inline void check_java(JNIEnv* env) {
   if (env->ExceptionCheck() != JNI_FALSE) throw Pending{};
 }

@@ -117,6 +117,7 @@ NDOPS_JNI(jlongArray, describeReader, jlong reader) {
 
 NDOPS_JNI(jlongArray, fitStandardization, jlong reader, jlongArray pooled_axes) {
   return new_pair(env, ndops_array_release, [&](ndops_array** mean, ndops_array** deviation) {
+    require_stack_room();
     const std::vector<int64_t> axes = longs_of(env, pooled_axes);
     return ndops_reader_fit_standardization(reader_of(reader), axes.data(), axes.size(), mean, deviation);
   });
@@ -178,6 +179,7 @@ NDOPS_JNI(void, startLoader, jlong loader, jlong epoch, jlong first_batch) {
 
 NDOPS_JNI(jlongArray, nextBatch, jlong loader) {
   return guarded(env, [&] {
+    require_stack_room();
     int64_t global_rows = 0;
     const Owned<ndops_list> batch = owned<ndops_list>(
         [&](ndops_list** out) { return ndops_loader_next(pointer<ndops_loader>(loader), out, &global_rows); });

@@ -74,12 +74,15 @@ NDOPS_JNI(void, appendOutputs, jlong list, jlongArray words) {
 }
 
 NDOPS_JNI(jlong, loadGraph, jbyteArray path) {
-  return new_handle<ndops_graph>(env,
-                                 [&](ndops_graph** out) { return ndops_graph_load(bytes_of(env, path).c_str(), out); });
+  return new_handle<ndops_graph>(env, [&](ndops_graph** out) {
+    require_stack_room();
+    return ndops_graph_load(bytes_of(env, path).c_str(), out);
+  });
 }
 
 NDOPS_JNI(jlong, loadGraphBytes, jbyteArray bytes) {
   return new_handle<ndops_graph>(env, [&](ndops_graph** out) {
+    require_stack_room();
     const std::string copy = bytes_of(env, bytes);
     return ndops_graph_load_bytes(copy.data(), copy.size(), out);
   });

@@ -8,6 +8,7 @@ namespace ndops::jni {
 static_assert(std::endian::native == std::endian::little, "text is packed with its first byte lowest");
 
 Packet::Packet(JNIEnv* env, jlongArray words) {
+  require_stack_room();  // every op, run and step begins here
   const jsize length = length_of(env, words);
   if (length > std::ssize(few_)) many_.resize(length);
   int64_t* copy = many_.empty() ? few_.data() : many_.data();

@@ -80,6 +80,21 @@ class ThreadsTest {
     }).toList());
   }
 
+  @Test
+  void anEndlessRecursionThatComputesEndsWithAnException() throws Exception {
+    try (NDArray x = NDArray.ones(DataType.FLOAT16, 16, 16); NDArray y = x.transpose()) {
+      onAnotherThread(() -> {
+        assertFails(Code.OUT_OF_MEMORY, "stack", () -> multiplyForEver(x, y, 0));
+        Scope.run(() -> assertEquals(16, x.mmul(y).getDouble(0, 0)));
+      });
+    }
+  }
+
+  private static void multiplyForEver(NDArray x, NDArray y, int depth) {
+    if (depth % 16 == 0) x.mmul(y).close();
+    multiplyForEver(x, y, depth + 1);
+  }
+
   private static float[] output(Graph graph, NDArray x) {
     try (NDList outputs = graph.run(x)) {
       return outputs.get(0).toFloatArray();
