@@ -96,8 +96,11 @@ class Fit {
             "; remove it, or load it as the model");
     now_.sample_count = samples;
     now_.batch_size = options_.batch_size;
-    planned_steps_ =
-        now_.steps - now_.first_step + ((last_epoch() - std::ssize(now_.epochs)) * batches()) - now_.batches_done;
+    // A caller who relies on patience or the progress function may ask for any number of epochs.
+    constexpr int64_t kNeverReached = int64_t{1} << 61U;
+    const int64_t epochs_left =
+        std::min(last_epoch() - std::ssize(now_.epochs), kNeverReached / std::max<int64_t>(batches(), 1));
+    planned_steps_ = now_.steps - now_.first_step + (epochs_left * batches()) - now_.batches_done;
   }
 
   std::vector<EpochResult> run() {

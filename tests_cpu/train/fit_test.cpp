@@ -113,6 +113,15 @@ TEST(MetricsAsText, ShowAnAccuracyOnlyIfThereIsOne) {
   EXPECT_EQ(to_string(Metrics{.loss = 2}), "loss 2");
 }
 
+TEST_F(Fit, AScheduleOverEndlessEpochsDoesntFall) {
+  options.epochs = std::numeric_limits<int64_t>::max();
+  options.schedule = "linear";
+  options.learning_rate = 0.01;
+  const auto epochs = Trainer(network(), options).fit(data, [](const Progress& now) { return !now.ends_epoch; });
+  ASSERT_EQ(epochs.size(), 1);
+  EXPECT_DOUBLE_EQ(epochs[0].learning_rate, 0.01);
+}
+
 TEST_F(Fit, GoesOnFromWhereItWasAskedToStop) {
   Trainer unbroken(network(true), options);
   unbroken.fit(data);
