@@ -86,7 +86,7 @@ std::optional<char> announced_separator(const std::filesystem::path& path, const
     if (!records.next()) break;
     const std::string first = lower_case(records.fields()[0]);
     if (!first.starts_with("sep=")) break;
-    if (first.size() == 5 && first[4] != '"') return first[4];
+    if (first.size() == 5 && first[4] != '"') return records.fields()[0][4];
     if (first.size() == 4 && records.fields().size() > 1) return separator;
   }
   return std::nullopt;

@@ -109,6 +109,7 @@ TEST_F(Csv, EveryWayOfSavingGivesTheCleanFilesResult) {
            "Sizes,,Kinds\n" + clean,
            "# Made by hand, at home\n# " + clean,
            "sep=;\nx;y;kind\n1.5;-2;cat\n1234.25;4;dog\n0.5;6;cat\n",
+           "SEP=X\nxXyXkind\n1.5X-2Xcat\n1234.25X4Xdog\n0.5X6Xcat\n",
            "```csv\n" + clean + "```\n",
            clean + "Total,8,\n",
            "x,y,kind\n1.5,-2,cat\n# checked\n1234.25,4,dog\n0.5,6,cat\nSource: the survey\n",
