@@ -43,8 +43,7 @@ bool GradientSums::try_add_part(int value, const DeclarableOp& op, ArraySpan inp
   Parts& parts = parts_[value];
   if (!parts.numbering.defined()) {
     if (++parts.reads < kUsualReads) return false;
-    const DeviceScope scope(x.device());
-    parts.numbering = reshaped(iota(x.size()), x.shape());
+    parts.numbering = numbering_of(x);
   }
   Arrays numbered(inputs);
   numbered[0] = parts.numbering;
@@ -58,6 +57,14 @@ bool GradientSums::try_add_part(int value, const DeclarableOp& op, ArraySpan inp
 void GradientSums::forget(int value) {
   totals_[value] = NDArray();
   parts_.erase(value);
+}
+
+NDArray GradientSums::numbering_of(const NDArray& x) {
+  if (!numbers_.defined() || numbers_.size() < x.size() || numbers_.device() != x.device()) {
+    const DeviceScope scope(x.device());
+    numbers_ = iota(x.size());
+  }
+  return reshaped(narrow(numbers_, 0, 0, x.size()), x.shape());
 }
 
 void GradientSums::settle(int value, Parts& parts) {

@@ -32,10 +32,12 @@ class GradientSums {
     int64_t waiting = 0;  ///< Elements.
   };
 
+  NDArray numbering_of(const NDArray& x);
   void settle(int value, Parts& parts);
 
   Arrays totals_;
   std::unordered_map<int, Parts> parts_;
+  NDArray numbers_;  // which all numberings are views of, to save memory
 };
 
 }  // namespace ndops

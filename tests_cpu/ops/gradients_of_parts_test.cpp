@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ndops/ndops.hpp"
+#include "support/sanitizers.h"
 #include "support/support.h"
 
 namespace ndops::test {
@@ -62,7 +63,7 @@ TEST(GradientsOfParts, ALoopOverRowsMakesNoWholeArrayForEach) {
   // Without a cache, every whole array is a request to the system.
   struct NoCache {
     NoCache() { host_allocator().set_cache_limit(0); }
-    ~NoCache() { host_allocator().set_cache_limit(std::size_t{1} << 30U); }
+    ~NoCache() { host_allocator().set_cache_limit(kHasAddressSanitizer ? 0 : std::size_t{1} << 30U); }
   } const no_cache;
   constexpr int64_t kMany = 2000;
   const NDArray x = NDArray::ones({kMany, 64});
