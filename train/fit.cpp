@@ -127,7 +127,10 @@ class Fit {
   }
   bool is_first() const { return state_.team.rank() == 0; }
   int64_t batches() const { return training_.loader.batches_per_epoch(); }
-  int64_t last_epoch() const { return checked_add(now_.epochs_before_fit, options_.epochs); }
+  int64_t last_epoch() const {
+    const int64_t most = std::numeric_limits<int64_t>::max() - now_.epochs_before_fit;
+    return now_.epochs_before_fit + std::min(options_.epochs, most);
+  }
   bool is_out_of_patience() const { return options_.patience > 0 && now_.epochs_since_best >= options_.patience; }
   bool has_epochs_left() const { return std::ssize(now_.epochs) < last_epoch() && !is_out_of_patience(); }
 

@@ -122,6 +122,17 @@ TEST_F(Fit, AScheduleOverEndlessEpochsDoesntFall) {
   EXPECT_DOUBLE_EQ(epochs[0].learning_rate, 0.01);
 }
 
+TEST_F(Fit, EndlessEpochsThatPatienceEndsCanBeFittedAgain) {
+  options.epochs = std::numeric_limits<int64_t>::max();
+  options.learning_rate = 0;
+  options.patience = 1;
+  Trainer trainer(network(), options);
+  trainer.fit(data);
+  const int64_t steps = trainer.steps_done();
+  trainer.fit(data);
+  EXPECT_GT(trainer.steps_done(), steps);
+}
+
 TEST_F(Fit, GoesOnFromWhereItWasAskedToStop) {
   Trainer unbroken(network(true), options);
   unbroken.fit(data);
