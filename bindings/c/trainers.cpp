@@ -124,6 +124,7 @@ ndops_status ndops_trainer_step(ndops_trainer* trainer, const ndops_list* batch,
   return changing(trainer, [&](Trainer& self) {
     ndops_metrics& out = given(metrics, "metrics");
     out = metrics_in_c(self.step(checked(batch, "batch").by_name()));
+    trainer->undelivered.reset();
   });
 }
 
