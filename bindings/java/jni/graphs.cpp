@@ -89,7 +89,10 @@ NDOPS_JNI(jlong, loadGraphBytes, jbyteArray bytes) {
 }
 
 NDOPS_JNI(void, saveGraph, jlong graph, jbyteArray path) {
-  guarded(env, [&] { check(ndops_graph_save(graph_of(graph), bytes_of(env, path).c_str())); });
+  guarded(env, [&] {
+    require_stack_room();
+    check(ndops_graph_save(graph_of(graph), bytes_of(env, path).c_str()));
+  });
 }
 
 NDOPS_JNI(void, releaseGraph, jlong graph) { ndops_graph_release(pointer<ndops_graph>(graph)); }

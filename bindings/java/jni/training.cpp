@@ -126,11 +126,17 @@ NDOPS_JNI(jlong, stepsDone, jlong trainer) {
 }
 
 NDOPS_JNI(void, saveCheckpoint, jlong trainer, jbyteArray path) {
-  guarded(env, [&] { check(ndops_trainer_save_checkpoint(trainer_of(trainer), bytes_of(env, path).c_str())); });
+  guarded(env, [&] {
+    require_stack_room();
+    check(ndops_trainer_save_checkpoint(trainer_of(trainer), bytes_of(env, path).c_str()));
+  });
 }
 
 NDOPS_JNI(void, loadCheckpoint, jlong trainer, jbyteArray path) {
-  guarded(env, [&] { check(ndops_trainer_load_checkpoint(trainer_of(trainer), bytes_of(env, path).c_str())); });
+  guarded(env, [&] {
+    require_stack_room();
+    check(ndops_trainer_load_checkpoint(trainer_of(trainer), bytes_of(env, path).c_str()));
+  });
 }
 
 NDOPS_JNI(jint, processCount) { return process_number(env, ndops_process_count); }
