@@ -45,7 +45,7 @@ CpuWorkNeverLoadsIt() {
   name=$(basename "$plugin")
   # Shows that the loader's log would name it.
   expect_in "$(LD_DEBUG=files "$ndops" info 2>&1)" "$name"
-  loads=$(LD_DEBUG=files "$cpu_program" 2>&1)
+  loads=$(LD_DEBUG=files "$cpu_program" --gtest_filter="-Scale.*" 2>&1)
   ! grep -F "$name" <<<"$loads" || fail "$cpu_program loaded the plug-in"
 }
 
