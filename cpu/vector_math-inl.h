@@ -33,6 +33,16 @@ HWY_INLINE V keep_nan(V x, V result) {
   return hn::IfThenElse(hn::Eq(x, x), result, x);
 }
 
+/// Highway's emulated vectors cast an exponent to an integer, which is undefined for NaN.
+template <class V>
+HWY_INLINE V castable(V x) {
+  if constexpr (HWY_TARGET == HWY_EMU128 || HWY_TARGET == HWY_SCALAR) {
+    return hn::IfThenElseZero(hn::Eq(x, x), x);
+  } else {
+    return x;
+  }
+}
+
 /// These two keep a NaN in x, as x86's instructions do with their second operand.
 template <class D, class V>
 HWY_INLINE V at_most(D d, V x, double limit) {
@@ -214,7 +224,7 @@ HWY_INLINE V vector_form(functors::Tanh /*tag*/, D d, V x) {
   if constexpr (kIsSingle<D>) {
     return single::tanh(d, x);
   } else {
-    return keep_nan(x, hn::Tanh(d, x));
+    return keep_nan(x, hn::Tanh(d, castable(x)));
   }
 }
 
@@ -224,7 +234,7 @@ HWY_INLINE V vector_form(functors::Sigmoid /*tag*/, D d, V x) {
     return single::sigmoid(d, x);
   } else {
     const V one = splat(d, 1);
-    const V small = hn::Exp(d, hn::Neg(hn::Abs(x)));
+    const V small = hn::Exp(d, hn::Neg(hn::Abs(castable(x))));
     return keep_nan(x, hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), small, one), hn::Add(one, small)));
   }
 }
