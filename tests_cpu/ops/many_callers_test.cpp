@@ -19,11 +19,14 @@ int64_t threads_of_the_process() {
   return std::distance(std::filesystem::directory_iterator("/proc/self/task"), std::filesystem::directory_iterator());
 }
 
-bool product_is_right(int64_t side) {
-  const NDArray ones = NDArray::ones({side, side});
+bool product_is_right(int64_t side, DataType dtype) {
+  const NDArray ones = NDArray::ones({side, side}, dtype);
   const NDArray product = matmul(ones, ones);
   return reduce_min(product).item<int64_t>() == side && reduce_max(product).item<int64_t>() == side;
 }
+
+/// Only float64 goes to BLAS. The float32 one is just large enough for threads to share.
+bool product_is_right(int64_t side) { return product_is_right(side, kFloat64) && product_is_right(64, kFloat32); }
 
 TEST(ManyCallers, APoolOfThreadsOwnsOnlyAFewTeamsAndAllGetHelp) {
   constexpr int kCallers = 40;
