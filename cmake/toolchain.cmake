@@ -47,4 +47,6 @@ endif()
 if(NDOPS_SANITIZERS)
   add_compile_options(-fsanitize=${NDOPS_SANITIZERS} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${NDOPS_SANITIZERS})
+  # Clang puts the runtime in the program, and leaves its C++ half, which the library needs, out of one written in C.
+  add_link_options("$<$<LINK_LANG_AND_ID:C,Clang>:-fsanitize-link-c++-runtime;-lstdc++>")
 endif()

@@ -208,10 +208,19 @@ class CommandsOutput : public Disk, public testing::WithParamInterface<std::pair
   std::string printed;
 };
 
-TEST_P(CommandsOutput, StaysWholeIfThereIsNoRoomOrTheCommandIsKilled) {
+TEST_P(CommandsOutput, StaysWholeIfThereIsNoRoom) {
+#if defined(__clang__)
+  GTEST_SKIP() << "Clang's OpenMP runtime writes a file before main, so this limit ends the command there";
+#endif
   const std::vector<std::string> before = folder.entries();
   EXPECT_EQ(run("ulimit -f 0 && exec"), 1) << printed;
   EXPECT_THAT(printed, testing::HasSubstr("File too large"));
+  EXPECT_EQ(read_file(output), "old");
+  EXPECT_EQ(folder.entries(), before);
+}
+
+TEST_P(CommandsOutput, StaysWholeIfTheCommandIsKilled) {
+  const std::vector<std::string> before = folder.entries();
   EXPECT_EQ(run("FAILING_DISK_KILLS_AT=1 LD_PRELOAD='" FAILING_DISK "' exec"), 128 + SIGKILL) << printed;
   EXPECT_EQ(read_file(output), "old");
   EXPECT_EQ(folder.entries(), before);

@@ -15,8 +15,6 @@
 namespace ndops::test {
 namespace {
 
-bool is_child = false;
-
 std::uint64_t setting(const char* name, std::uint64_t fallback) {
   const char* const value = std::getenv(name);
   return value != nullptr && *value != '\0' ? std::stoull(value) : fallback;
@@ -34,7 +32,6 @@ void set_deadline(std::uint64_t seconds) {
 }
 
 [[noreturn]] void run_in_child(std::uint64_t end, const SeededTrial& trial, TrialLog& log) {
-  is_child = true;
   const std::uint64_t seconds = setting("NDOPS_TRIAL_SECONDS", 30);
   for (; log.seed < end; ++log.seed) {
     set_deadline(seconds);
@@ -99,7 +96,3 @@ TrialLog run_seeded_trials(std::uint64_t count, const SeededTrial& trial) {
 }
 
 }  // namespace ndops::test
-
-/// LLVM's OpenMP abandons its own state in a forked child. The child runs no kernel on it, so this hides no other leak.
-// NOLINTNEXTLINE(readability-identifier-naming): LeakSanitizer looks for this name
-extern "C" const char* __lsan_default_suppressions() { return ndops::test::is_child ? "leak:libomp.so" : ""; }

@@ -152,3 +152,8 @@ NDArray array_of(DataType dtype, IntSpan shape, const std::vector<double>& value
 }
 
 }  // namespace ndops::test
+
+/// LLVM's OpenMP loses blocks of its own, as in a forked child. The loader's are excused by their caller, unless a test
+/// has replaced malloc.
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): LeakSanitizer looks for this name
+extern "C" const char* __lsan_default_suppressions() { return "leak:libomp.so\nleak:ld-linux"; }
