@@ -38,7 +38,7 @@ Dims probe_shape(const PartialShape& shape, int64_t probe) {
   for (const Extent& extent : shape.extents()) {
     // The smallest numbers are counted up from the lower bound, and the others kept apart from those.
     const int64_t least = extent.most() <= 1 ? extent.least() : std::max<int64_t>(extent.least(), 1);
-    const int64_t wanted = probe > least + 1 ? probe : checked_add(least, probe - 1);
+    const int64_t wanted = probe - 1 > least ? probe : checked_add(least, probe - 1);
     result.push_back(std::min(probe == 1 ? least : wanted, extent.most()));
   }
   return result;

@@ -62,6 +62,12 @@ TEST(Tracing, HoldsInputsToTheirTypesAndBounds) {
   EXPECT_TRUE(throws_error([&] { graph.run_named({{"z", NDArray()}}); }, ErrorCode::kNotFound, {"'z'", "'x'"}));
 }
 
+TEST(Tracing, RefusesTheLargestExtent) {
+  const ValueInfo input = {"x", kFloat32, {std::numeric_limits<int64_t>::max()}};
+  EXPECT_TRUE(
+      throws_error([&] { Graph::trace({input}, {"y"}, [](ArraySpan in) { return Arrays(in); }); }, {"overflows"}));
+}
+
 TEST(Tracing, JoinsExtentsWithDifferentBounds) {
   const Graph graph = Graph::trace({{"a", kFloat32, {Extent::between(1, 8)}}, {"b", kFloat32, {-1}}}, {"y"},
                                    [](ArraySpan in) { return Arrays{(in[0] + in[1])(Slice{.step = 2})}; });
