@@ -94,7 +94,10 @@ class MalformedCall {
     announce("for its shapes");
     Arrays gradients;
     for (const ArraySpec& spec : inferred_specs().value_or(ArraySpecs{{kFloat32, {2, 3}}})) {
-      gradients.push_back(stretched(random_array({spec.dtype, {4}}, 1), spec.shape, dice_));
+      // An array for each of thousands of results would itself pass the cap on memory.
+      const bool repeats = gradients.size() >= 1024 && gradients.back().spec() == spec;
+      gradients.push_back(repeats ? gradients.back()
+                                  : stretched(random_array({spec.dtype, {4}}, 1), spec.shape, dice_));
     }
     if (dice_.one_in(2)) {
       call_ = call_.createArgsHolderForBP(gradients);
