@@ -157,3 +157,7 @@ NDArray array_of(DataType dtype, IntSpan shape, const std::vector<double>& value
 /// has replaced malloc.
 // NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): LeakSanitizer looks for this name
 extern "C" const char* __lsan_default_suppressions() { return "leak:libomp.so\nleak:ld-linux"; }
+
+/// LLVM's OpenMP doesn't join all its workers.
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): ThreadSanitizer looks for this name
+extern "C" const char* __tsan_default_suppressions() { return "thread:libomp.so"; }
