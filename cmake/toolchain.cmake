@@ -46,6 +46,8 @@ endif()
 
 if(NDOPS_SANITIZERS)
   add_compile_options(-fsanitize=${NDOPS_SANITIZERS} -fno-sanitize-recover=all)
+  # The checks keep `omp simd` loops scalar, which Clang would report over a thousand times.
+  add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-pass-failed>")
   add_link_options(-fsanitize=${NDOPS_SANITIZERS})
   # Clang puts the runtime in the program, and leaves its C++ half, which the library needs, out of one written in C.
   add_link_options("$<$<LINK_LANG_AND_ID:C,Clang>:-fsanitize-link-c++-runtime;-lstdc++>")
