@@ -1,6 +1,6 @@
 package io.ndops;
 
-/** Something that ndops refused or couldn't do. A call that throws it has changed no array. */
+/** Something that ndops refused or couldn't do. A call that throws it has changed no array, unless memory ran out. */
 public final class NdopsException extends RuntimeException {
   private static final long serialVersionUID = 1;
 
